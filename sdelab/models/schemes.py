@@ -1,6 +1,5 @@
 """The steps of Euler's and Milstein's schemes."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from ..data.checks import number
 from ..numerics.lapack import spectrum
 from ..types import Array, Values
-from .functions import Function
 from .systems import SystemDynamics
 
 MAX_STEPS = 10**8  # of one path: about a minute
@@ -55,20 +53,22 @@ def walk(dynamics: Any, x: Values, t: Array, h: Array, method: str, rng: Any) ->
         low, high = dynamics.domain
         inside = dynamics.inside if dw.ndim > 1 else lambda x: min(max(x, low), high)
         b, sigma = (lambda x, s, f=f: f(inside(x), s) for f in (b, sigma))
-    steps = zip(t.tolist(), h.tolist(), _rows(dw))
+    steps = t.tolist(), h.tolist(), _rows(dw)
     if method == "euler":
-        return [x := x + b(x, s) * size + sigma(x, s) * w for s, size, w in steps]
-    return [x := x + b(x, s) * size + _milstein(sigma, x, s, size, w) for s, size, w in steps]
+        return [x := x + b(x, s) * size + sigma(x, s) * w for s, size, w in zip(*steps)]
+
+    # Milstein adds ½σσ′(w² − h). A small nudge to x, in proportion to σ, gives σσ′.
+    nudges, states = 1e-6 * np.sqrt(h) + 1e-300, []
+    corrections = ((dw.T * dw.T - h) * (0.5 / nudges)).T
+    for s, size, w, nudge, correction in zip(*steps, nudges.tolist(), _rows(corrections)):
+        here = sigma(x, s)
+        x = x + b(x, s) * size + here * w + (sigma(x + nudge * here, s) - here) * correction
+        states.append(x)
+    return states
 
 
 def _rows(dw: Array) -> Any:
     return dw if dw.ndim > 1 else dw.tolist()
-
-
-def _milstein(sigma: Function, x: Values, t: float, h: float, w: Values) -> Values:
-    """Return σw + ½σσ′(w² − h), with σσ′ from a small nudge to x in proportion to σ."""
-    here, nudge = sigma(x, t), 1e-6 * math.sqrt(h) + 1e-300
-    return here * w + (sigma(x + nudge * here, t) - here) * (w * w - h) * (0.5 / nudge)
 
 
 def require_stable(dynamics: Any, x: Array, t: Array, dt: Array) -> None:
