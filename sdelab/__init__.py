@@ -19,9 +19,9 @@ from .data.dates import elapsed
 from .estimate.comparison import Comparison, compare
 from .estimate.diagnostics import Diagnosis
 from .estimate.drift_curve import DriftCurve, learn_drift, passage_time
-from .estimate.exact_test import rate_test
 from .estimate.fitting import NoMeanReversion, fit
 from .estimate.forecast import Forecast
+from .estimate.intervals.exact_test import rate_test
 from .estimate.pathwise import (
     diffusion_interval,
     drift_mle,

@@ -1,6 +1,7 @@
 """Several Markov chains that tune themselves, and run until they agree."""
 
 import math
+import operator
 import warnings
 from collections.abc import Callable, Iterator
 
@@ -51,7 +52,7 @@ class Mixture:
 
 
 def sample(
-    log_density: Callable[[Params], float],
+    log_density: Target,
     peak: Params,
     cov: Array,
     positive: list[bool],
@@ -72,8 +73,8 @@ def sample(
 
     def target(z: Array) -> Iterator[float]:
         x = natural(z)
-        for row, stretch in zip(x.tolist(), np.log(np.abs(x[:, cubed])).sum(axis=1).tolist()):
-            yield log_density(dict(zip(names, row))) + 2 / 3 * stretch
+        stretches = 2 / 3 * np.log(np.abs(x[:, cubed])).sum(axis=1)  # the cube's Jacobian
+        return map(operator.add, log_density(x), stretches.tolist())
 
     p, equal = len(names), np.full(_LAWS, 1 / _LAWS)
     law = Mixture(equal, rng.normal(0, 0.5, (_LAWS, p)), np.multiply.outer(_SPREADS, np.eye(p)))

@@ -1,14 +1,17 @@
 """Fits of different models to the same readings, side by side."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from ..filters.engine import Engine
+from ..likelihood import choose_engine, evaluate
 from ..results import Report, Table
 from ..types import Params
+from .objective import Likelihood
 from .result import Fit
-from .search import polish
+from .search.polish import polish
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,6 +44,17 @@ class Comparison(Report):
             for name, loglik in self.loglik.items()
         ]
         return f"Fits to {self.nobs} readings", ["", "loglik", "AIC", "ΔAIC", "ΔBIC"], rows
+
+
+class _Conditional(Likelihood):
+    """A likelihood given each group's first reading, whatever the start."""
+
+    def by(self, engine: Engine) -> float:
+        record = engine.problem.record
+        earlier = record.seen.cumsum() - record.seen
+        opening = engine.problem.on(record.rows(earlier == earlier[record.first][record.group]))
+        given = evaluate(choose_engine(opening, self.method)) if opening.nobs else 0
+        return evaluate(engine) - given
 
 
 @np.errstate(all="ignore")
@@ -78,7 +92,7 @@ def compare(**fits: Fit) -> Comparison:
         nobs = int(np.sum(~np.isnan(data.y)) - np.sum(~np.isnan(data.y[data.first])))
         for name, one in fits.items():
             if one.nobs > nobs:
-                conditional = replace(one._likelihood, conditional=True, plan=None)
+                conditional = _Conditional.like(one._likelihood)
                 logliks[name] = polish(conditional, one._estimate.params).loglik
     aic = {name: 2 * len(one.names) - 2 * logliks[name] for name, one in fits.items()}
     order = sorted(aic, key=aic.__getitem__)

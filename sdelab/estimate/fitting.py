@@ -16,8 +16,13 @@ from .objective import Likelihood
 from .parameters import find_roles
 from .pooling import require_harmless_start
 from .result import Fit
-from .search import first_engine, maximise
-from .starting import first_guess
+from .search.starts import first_engine, first_guess
+from .search.strategy import maximise
+
+_FAR_ORIGIN = (
+    " Also, t = 0 lies far from the record, so a small change of period swings a cycle's phase "
+    "right round. Measure t from the first reading."
+)
 
 
 class NoMeanReversion(UserWarning):
@@ -97,9 +102,10 @@ def fit(
 
     estimate = maximise(likelihood, first)
     if estimate.failure:
-        raise ValueError(estimate.failure)
+        far = example.seasonal and np.abs(record.t).min() > 3 * np.ptp(record.t)
+        raise ValueError(estimate.failure + _FAR_ORIGIN * bool(far))
     result = Fit(likelihood, estimate, example.nobs)
-    if not (likelihood.roles.plain and method == "exact" and isinstance(family, type)):
+    if not (likelihood.reduces and isinstance(family, type)):
         engine = result._engine
         engine.problem.require_sound()
         if engine.kind == "bridge":

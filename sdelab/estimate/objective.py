@@ -2,14 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..data.record import Record
 from ..filters.engine import Engine
-from ..filters.quadrature import SCOUT
-from ..filters.tridiagonal import Tangent
 from ..likelihood import Method, choose_engine, evaluate
 from ..models.family import Family
 from ..models.problem import Problem
@@ -54,10 +52,6 @@ class Likelihood:
     ----------
     plan : object
         The plan that the engine must follow, if any.
-    scouting : bool
-        Whether to use a cheap stand-in for an engine that has no closed form.
-    conditional : bool
-        Whether to condition on each group's first reading, whatever the start.
     """
 
     family: Family
@@ -65,13 +59,21 @@ class Likelihood:
     method: Method
     roles: Roles
     plan: Any = None
-    scouting: bool = False
-    conditional: bool = False
+
+    @classmethod
+    def like(cls, other: "Likelihood") -> Self:
+        """Return this kind of likelihood for another's family and readings."""
+        return cls(other.family, other.record, other.method, other.roles)
 
     @property
     def free(self) -> tuple[str, ...]:
         """The names of the parameters that vary."""
         return self.family.free
+
+    @property
+    def reduces(self) -> bool:
+        """Whether this is the exact likelihood of OU or Brownian motion, under any names."""
+        return self.roles.plain and self.method == "exact"
 
     def problem(self, params: Params) -> Problem:
         """Return the model at these parameters, beside the readings."""
@@ -79,26 +81,16 @@ class Likelihood:
 
     def engine(self, params: Params) -> Engine:
         """Return the engine at these parameters."""
-        problem = self.problem(params)
-        engine = choose_engine(problem, self.method, SCOUT if self.scouting else self.plan)
-        if self.scouting and not engine.closed_form and problem.normal and not problem.names:
-            return Tangent(problem)
-        return engine
+        return choose_engine(self.problem(params), self.method, self.plan)
 
-    def value(self, params: Params) -> float:
-        """Return the log-likelihood, or refuse with the reason why there is none."""
-        engine = self.engine(params)
-        total, record = evaluate(engine), engine.problem.record
-        if self.conditional:
-            earlier = record.seen.cumsum() - record.seen
-            opening = engine.problem.on(record.rows(earlier == earlier[record.first][record.group]))
-            total -= evaluate(choose_engine(opening, self.method)) if opening.nobs else 0
-        return total
+    def by(self, engine: Engine) -> float:
+        """Return the log-likelihood by this engine, or refuse with the reason why there is none."""
+        return evaluate(engine)
 
     def __call__(self, params: Params) -> float:
         """Return the log-likelihood."""
         try:
-            return self.value(params)
+            return self.by(self.engine(params))
         except (ValueError, ArithmeticError):
             return -math.inf
 

@@ -60,14 +60,19 @@ class Roles:
         )
 
 
+def marks(family: Family) -> Params:
+    """Return a value near 1 for each parameter: a number that no one would write."""
+    return {name: 0.6180339887 + 0.1093141593 * i for i, name in enumerate(family.free)}
+
+
 def find_roles(family: Family, record: Record) -> Roles:
-    """Call the family with numbers that no one would write, and see where they turn up."""
-    marks = {name: 0.6180339887 + 0.1093141593 * i for i, name in enumerate(family.free)}
+    """Call the family with its `marks`, and see where they turn up."""
+    trial = marks(family)
     try:
-        example = Problem(family.parts(marks), record)
+        example = Problem(family.parts(trial), record)
     except (ValueError, ArithmeticError):
         return Roles({}, {})
-    process, by_mark = example.process, {mark: name for name, mark in marks.items()}
+    process, by_mark = example.process, {mark: name for name, mark in trial.items()}
     fields = (
         {f: getattr(process, f) for f in process.__match_args__}
         if hasattr(process, "rough")
@@ -83,7 +88,7 @@ def find_roles(family: Family, record: Record) -> Roles:
     roles = Roles(name, held, example, plain and sorted(name.values()) == sorted(family.free))
     if not roles.plain or isinstance(family.function, type):
         return roles
-    return replace(roles, plain=explains(roles, family, {n: 1.3 * m for n, m in marks.items()}))
+    return replace(roles, plain=explains(roles, family, {n: 1.3 * m for n, m in trial.items()}))
 
 
 def explains(roles: Roles, family: Family, params: Params) -> bool:

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from ..bayes import adaptive
 from ..bayes.chain import Chain
-from ..bayes.metropolis import log_density_at
 from ..data.checks import choose, confidence, count
 from ..data.record import read_times
 from ..filters.engine import Engine
@@ -24,10 +23,11 @@ from ..smoothing import posterior
 from ..types import Array, Params, Seed
 from .diagnostics import Diagnosis, diagnose
 from .forecast import Forecast, forecast
-from .intervals import Interval, Intervals
+from .intervals.methods import Interval, Intervals
 from .objective import Estimate, Likelihood
 from .plots import plot_fit
-from .search import curvature_covariance
+from .posterior import LogPosterior
+from .search.polish import curvature_covariance
 
 
 class Fit(Report):
@@ -76,7 +76,7 @@ class Fit(Report):
 
     @functools.cached_property
     def _intervals(self) -> Intervals:
-        return Intervals(self._likelihood, self._estimate, self._engine, self.cov)
+        return Intervals(self._likelihood, self._estimate.params, self._engine, self.cov)
 
     @functools.cached_property
     def cov(self) -> Array:
@@ -206,17 +206,9 @@ class Fit(Report):
         count(len(self.names), "The number of fitted parameters")
         with np.errstate(all="ignore"):
             positive = [self._intervals.least(name) == 0 for name in self.names]
-
-            def log_posterior(params: Params) -> float:
-                if any(value < 0 and only for value, only in zip(params.values(), positive)):
-                    return -math.inf
-                prior = log_density_at(log_prior, params)
-                return prior + self._likelihood(params) if prior > -math.inf else prior
-
+            density = LogPosterior(self._likelihood, log_prior, positive)
             generator = np.random.default_rng(rng)
-            return adaptive.sample(
-                log_posterior, self._estimate.params, self.cov, positive, generator
-            )
+            return adaptive.sample(density, self._estimate.params, self.cov, positive, generator)
 
     def to_frame(self, level: float = 0.95) -> Any:
         """Return a pandas table of the estimates, standard errors and default intervals."""

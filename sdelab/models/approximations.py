@@ -32,10 +32,10 @@ def drift_slope(dynamics: Dynamics, x: Array, t: Values, dt: Values) -> tuple[Va
 
 
 def tangent_step(dynamics: Dynamics, x: Array, t: Values, dt: Values) -> tuple[Values, ...]:
-    """Return (slope, shift, var) for a step of the linear process that touches this one at x."""
+    """Return (slope, shift, var) for a step of the linear process that is tangent at x, and b′."""
     drift, gradient, sigma = drift_slope(dynamics, x, t + dt / 2 if dynamics.timed else t, dt)
     slope, span, spread = linear_step(np.maximum(-gradient, -1 / (dt + 1e-300)), dt)
-    return slope, x + drift * span - slope * x, sigma * sigma * spread
+    return slope, x + drift * span - slope * x, sigma * sigma * spread, gradient
 
 
 def linearised_moments(

@@ -130,6 +130,12 @@ class Problem:
         """Whether the process is linear, and the noise and start normal: so every law is normal."""
         return self.normal and is_linear(self.process) and self.start.normal
 
+    @property
+    def seasonal(self) -> bool:
+        """Whether a scalar model's coefficients, or its offset, depend on the time."""
+        offset = self.normal and callable(self.observation.offset)
+        return not self.names and (offset or self.dynamics.timed)
+
     @functools.cached_property
     def counted(self) -> Any:
         """Whether each reading counts. A first one does not if it is, or was, simply given."""

@@ -34,9 +34,9 @@ def unroll(slope: Values, x: Array) -> Array:
     return scipy.linalg.lapack.dtbtrs(band, x, "U", "T", "U", True)[0]
 
 
-def factor_tridiagonal(diagonal: Array, beside: Array) -> tuple[Array, Array]:
-    """Factorise a tridiagonal matrix as L D Lᵀ, in place; return D and L's lower diagonal."""
-    return scipy.linalg.lapack.dpttrf(diagonal, beside, True, True)[:2]
+def factor_tridiagonal(diagonal: Array, beside: Array) -> Array:
+    """Factorise a tridiagonal matrix as L D Lᵀ. D replaces `diagonal`; return L's lower one."""
+    return scipy.linalg.lapack.dpttrf(diagonal, beside, True, True)[1] if len(beside) else beside
 
 
 def empty_band(n: int, size: int, width: int) -> tuple[Array, Array]:

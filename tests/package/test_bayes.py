@@ -46,12 +46,16 @@ SHAPES = {  # the log density of a, its law, and whether it is positive
 }
 
 
+def by_row(log_density):
+    return lambda table: (log_density(*row) for row in table.tolist())
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_self_tuned_chains_find_known_laws_on_a_curved_ridge(shape):
     log_a, law, positive = SHAPES[shape]
 
-    def target(params):
-        a, b = params.values()
+    @by_row
+    def target(a, b):
         return -np.inf if positive and a <= 0 else log_a(a) - (b - 3 * np.tanh(a)) ** 2 / 2
 
     found, levels = [], np.array([0.025, 0.5, 0.975])
@@ -64,8 +68,8 @@ def test_the_self_tuned_chains_find_known_laws_on_a_curved_ridge(shape):
 
 
 def test_the_self_tuned_chains_weigh_a_second_peak_eight_sds_away():
-    def target(params):
-        a, b = params.values()
+    @by_row
+    def target(a, b):
         return np.logaddexp(-a * a / 2, np.log(2) - (a - 8) ** 2 / 2) - b * b / 2
 
     for rng in np.random.default_rng(0).spawn(10):

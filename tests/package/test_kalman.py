@@ -8,6 +8,11 @@ from scipy import integrate, stats
 
 import sdelab
 from sdelab import OU, Brownian
+from sdelab.data.record import read
+from sdelab.filters.kalman import Kalman
+from sdelab.filters.tridiagonal import Tridiagonal
+from sdelab.models.problem import Problem
+from sdelab.models.statespace import parts_of
 
 from .references import FED_FUNDS, MODEL, assert_mean, kalman_50_digits, quick, series
 
@@ -58,6 +63,20 @@ def test_chapter_6_to_eleven_digits(method):
     post = method(FED_FUNDS, data.t, data.y, data.noise_sd)
     expected = 0.04290846886466264, 0.009025242808127828, 24.403960661952652
     assert_allclose([post.mean[-1], post.sd[-1], post.loglik], expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("start", [None, "stationary", 1.5, stats.norm(1, 2)])
+@pytest.mark.parametrize("noise", ["none", "one", "bars", "huge bars"])
+def test_the_fast_form_matches_the_loop_on_groups_that_straddle_blocks(start, noise):
+    rng, n = np.random.default_rng(0), 23_000
+    t, y, groups = rng.uniform(0, 50, n), rng.normal(2, 1, n), rng.integers(0, 300, n)
+    y[rng.random(n) < 0.1] = np.nan
+    bars = rng.uniform(0.1, 1, n)
+    sd = {"none": None, "one": 0.3, "bars": bars, "huge bars": np.where(bars > 0.9, 1e7, bars)}
+    if noise == "none" and start == 1.5:  # exact first readings would contradict the start
+        y[[np.flatnonzero(groups == g)[t[groups == g].argmin()] for g in range(300)]] = np.nan
+    problem = Problem(parts_of(MODEL, sd[noise], start), read(t, y, groups))
+    assert_allclose(Tridiagonal(problem).terms(), Kalman(problem).terms(), rtol=1e-8, atol=1e-9)
 
 
 def test_a_series_of_several_blocks_matches_statsmodels():

@@ -151,6 +151,28 @@ def test_sample_agrees_with_a_grid():
         assert chain[name].std() == pytest.approx(grid.sd(name), rel=0.12)
 
 
+@pytest.mark.parametrize(
+    "family, options",
+    [
+        (OU, {"start": "stationary"}),
+        (OU, {"noise_sd": "fit", "start": 1.5, "groups": np.arange(len(T)) % 3}),
+        (OU, {"noise_sd": np.linspace(0, 0.2, len(T)), "fixed": {"rate": 0.7, "sigma": 0.5}}),
+        (Brownian, {}),
+    ],
+)
+def test_sample_draws_the_same_whether_or_not_it_filters_many_models_at_once(family, options):
+    def wrapped(**params):
+        return family(**params)
+
+    together = fit(family, T, Y, **options)
+    apart = fit(wrapped, T, Y, guess={n: together.params[n] for n in together.names}, **options)
+    one, other = (
+        each.sample(lambda **p: -sum(map(abs, p.values())), 0) for each in (together, apart)
+    )
+    for name in one:
+        assert_allclose(one[name][:50], other[name][:50], atol=together.stderr[name] / 20)
+
+
 def test_sample_keeps_a_noise_that_may_be_zero_above_zero():
     chain = fit(OU, T, Y, "fit", fixed={"rate": 0.7, "mean": 2}).sample(lambda **_: 0, rng=0)
     assert 0 <= chain["noise_sd"].min() < 0.01

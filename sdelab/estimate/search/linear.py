@@ -10,70 +10,17 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ..models.processes import linear_step
-from ..numerics.arrays import blocks
-from ..numerics.densities import LOG_2PI
-from ..numerics.newton import Peak, climb
-from ..types import Array, Params
-from .concentrated import Concentrated, readings
-from .objective import NO_CORRELATION, TIE, Estimate, Likelihood, lost
-from .parameters import Roles
+from ...numerics.newton import Peak, climb
+from ...types import Array, Params
+from ..even_ou import NO_MEAN, NO_RANDOMNESS, even_ou, is_rounding
+from ..objective import NO_CORRELATION, TIE, Estimate, Likelihood, lost
+from ..parameters import Roles
+from .concentrated import Concentrated
 
 _NO_SIGNAL = (
     "The likelihood is highest at sigma = 0: the data look like pure noise around a smooth curve, "
     "with no sign of a diffusion. Use a longer record, check noise_sd, or hold sigma with fixed=."
 )
-_NO_RANDOMNESS = (
-    "The values lie on a smooth curve, to rounding, so sigma has no positive estimate. "
-    "Check that y holds the measurements."
-)
-_NO_MEAN = "The estimated rate is exactly 0, so the mean has no estimate. Fit sdelab.Brownian."
-
-
-def even_ou(y: Array, dt: float) -> Estimate:
-    """Fit OU to exact, evenly spaced values, by regressing each increment on the value before."""
-    n = len(y) - 1
-    centre = float(y[:-1].sum()) / n
-    xx = dd = 0.0
-    for _, points in blocks(n):
-        x = y[points] - centre
-        d = x[1:] - x[:-1]
-        xx, dd = xx + float(x[:-1].dot(x[:-1])), dd + float(d.dot(d))
-    first, last = float(y[0]) - centre, float(y[-1]) - centre
-    xd = (last * last - first * first - dd) / 2  # the sum of x·d, telescoped
-    if y[0] == y[1] and np.all(y[:-1] == y[0]):
-        return Estimate({}, -math.inf, "Only the last value of y differs: the series is constant.")
-    slope, step = xd / xx, (last - first) / n
-    if slope <= -1:
-        return Estimate({}, -n / 2 * (np.log(y[1:].var()) + 1 + LOG_2PI), NO_CORRELATION)
-    var = (dd - slope * xd) / n - step * step
-    if var < 1e-6 * dd / n:  # that subtraction lost its digits
-        var = float(np.var(np.diff(y) - slope * (y[:-1] - centre)))
-    loglik = -n / 2 * (math.log(var) + 1 + LOG_2PI) if var else math.inf
-    if _is_rounding(var, y):
-        return Estimate({}, loglik, _NO_RANDOMNESS)
-    if slope == 0:
-        return Estimate({}, loglik, _NO_MEAN)
-
-    rate = -math.log1p(slope) / dt
-    sigma = math.sqrt(var / linear_step(rate, dt)[2])
-    # The regression's three estimates are uncorrelated; carry their errors over by the chain rule.
-    slope_se = math.sqrt(var / xx)
-    rate_se = slope_se / ((1 + slope) * dt)
-    sigma_by_rate = sigma * (1 / (2 * rate) - dt / math.expm1(2 * rate * dt))
-    errors = np.array(
-        [
-            [-rate_se, 0, 0],
-            [step * slope_se / slope**2, -math.sqrt(var / n) / slope, 0],
-            [-sigma_by_rate * rate_se, 0, sigma * math.sqrt(0.5 / n)],
-        ]
-    )
-    params = {"rate": rate, "mean": centre - step / slope, "sigma": sigma}
-    return Estimate(params, loglik, cov=errors.dot(errors.T))
-
-
-def _is_rounding(var: float, y: Array) -> bool:
-    return math.sqrt(var) < 2e-15 * max(abs(y[0]), abs(y[-1]))
 
 
 def fit_linear(likelihood: Likelihood, guess: Params) -> Estimate:
@@ -90,16 +37,18 @@ def fit_linear(likelihood: Likelihood, guess: Params) -> Estimate:
 
 def _fit(roles: Roles, guess: float | None) -> Estimate:
     """Return the estimate of each role."""
-    free, series = roles.name, readings(roles, roles.example)
-    simple = series.exact and series.given is True and len(series.first) == 1
-    if simple and len(free) == 3 and isinstance(series.dt, float):
-        return even_ou(series.y, series.dt)
-    if series.exact and roles.held.get("sigma") == 0:
+    free, problem, record = roles.name, roles.example, roles.example.record.observed
+    exact = problem.exact or roles.held.get("noise_sd") == 0
+    simple = exact and problem.start.diffuse and len(record.first) == 1
+    if simple and len(free) == 3 and isinstance(record.dt, float):
+        whole = record is problem.record
+        return even_ou(problem.values if whole else problem.values[problem.record.seen], record.dt)
+    if exact and roles.held.get("sigma") == 0:
         return Estimate({}, -math.inf, "With exact observations, sigma must be above 0.")
-    profile = Concentrated(roles, series)
+    profile = Concentrated(roles)
     peak = _highest(profile, _peaks(profile), guess)
     noisy = profile.find_noise and _clear_of(peak, math.sin) and abs(math.sin(peak.x[-1])) > 0.3
-    if profile.find_noise and not noisy and np.all(series.dt) and np.all(series.lead):
+    if profile.find_noise and not noisy and np.all(profile.steps.dt):
         # No noise at all is a legitimate answer, and a good place to set out from again.
         clean = _fit(roles.fix(free["noise_sd"], 0.0), guess)
         if not peak.value > clean.loglik + TIE and not clean.failure:
@@ -108,10 +57,10 @@ def _fit(roles: Roles, guess: float | None) -> Estimate:
             return Estimate(clean.params | {"noise_sd": 0.0}, clean.loglik, clean.failure)
     loglik, rate, intercept, sigma2, noise_var = profile.solve(peak.x)
     failure = _edge(profile, peak)
-    if profile.find_scale and _is_rounding(sigma2 * profile.dt + noise_var, series.y):
-        failure = _NO_RANDOMNESS
+    if profile.find_scale and is_rounding(sigma2 * profile.dt + noise_var, record.y):
+        failure = NO_RANDOMNESS
     elif rate == 0 and "mean" in free:
-        failure = _NO_MEAN
+        failure = NO_MEAN
     values = {"rate": rate, "mean": profile.centre + np.divide(intercept, rate), "trend": intercept}
     values |= {"sigma": np.sqrt(sigma2), "noise_sd": np.sqrt(noise_var)}
     params = {role: float(values[role]) for role in free}
@@ -155,7 +104,8 @@ def _peaks(profile: Concentrated) -> list[Peak]:
     if clear and not profile.find_mix and profile.gaps.min() > profile.dt / 10:  # one time scale
         return _climb(profile, [profile.points(-math.log(profile.correlation) / profile.dt, 0)])
     # A part would give a known start too much weight, if sigma cannot stretch to reach it.
-    if clear and profile.find_mix and (profile.find_sigma or np.isinf(profile.series.lead).all()):
+    tied = profile.roles.example.start.value is not None and not profile.find_sigma
+    if clear and profile.find_mix and not tied:
         thin = profile.thinned()
         rough = _climb(thin, _promising(thin), 0.3)
         # The whole may show a little noise that the part does not.
@@ -182,7 +132,7 @@ def _promising(profile: Concentrated) -> Array:
         while rates[-1] * close < 3:  # on until even close values are independent
             rates.append(3.5 * rates[-1])
     if profile.find_mix:  # close values can show the slightest noise
-        fine = close < profile.dt / 100 or not np.all(profile.series.dt)
+        fine = close < profile.dt / 100 or not np.all(profile.steps.dt)
         shares = [1e-4] * bool(fine) + [0.01, 0.3, 0.7, 0.95, 0.998]
     grid = profile.points(np.array(rates)[:, None], np.array(shares))
     framed = np.full((len(rates) + 2, len(shares) + 2), -math.inf)

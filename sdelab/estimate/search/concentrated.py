@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..filters.tridiagonal import Series, innovations, log_determinant
-from ..models.problem import Problem
-from ..models.processes import linear_step
-from ..numerics.arrays import BLOCK, blocks, dot
-from ..numerics.densities import LOG_2PI
-from ..types import Array, Values
-from .parameters import Roles
+from ...filters.innovations import Steps, innovations, log_determinant
+from ...models.problem import Problem
+from ...models.processes import linear_step
+from ...numerics.arrays import BLOCK, all_finite, blocks, dot
+from ...numerics.densities import LOG_2PI
+from ...types import Array, Values
+from ..parameters import Roles
 
 
 def regress(
-    series: Series, rate: Values, sigma2: Values, intercept: float | None, batch: tuple[int, ...]
+    steps: Steps, rate: Values, sigma2: Values, intercept: Values, batch: tuple[int, ...]
 ) -> tuple[Values, Values, Values]:
     """Return the intercept, the sum of squared, standardised errors, and their log determinant.
 
@@ -28,17 +28,17 @@ def regress(
     """
     best = information = squares = log_det = 0.0
 
-    def transition(dt: Values, steps: Any) -> tuple[Values, Values, Values]:
-        decay, span, spread = linear_step(rate, dt)
+    def transition(steps: Steps) -> tuple[Values, Values, Values]:
+        decay, span, spread = linear_step(rate, steps.dt)
         return decay, span if intercept is None else intercept * span, sigma2 * spread
 
-    for table, var in innovations(series, transition, intercept is None, batch):
+    for table, var in innovations(steps, transition, intercept is None, batch):
         errors = table[0]
         if intercept is None:  # fit this block, then pool it with the blocks before
             weighted = table[1] / var
             weight = np.vecdot(weighted, table[1]) + 1e-300
             local = np.vecdot(weighted, errors) / weight
-            errors = errors - (local[:, None] if batch else local) * table[1]
+            errors = errors - (local[..., None] if batch else local) * table[1]
             share = weight / (information + weight)
             squares += information * share * (local - best) ** 2
             best, information = best + share * (local - best), information + weight
@@ -57,50 +57,57 @@ class Solution(NamedTuple):
     noise_var: Values
 
 
-def readings(roles: Roles, problem: Problem) -> Series:
-    """Return the problem's readings, with the noise that `roles` holds, if it does."""
-    series, noise_sd = Series.of(problem), roles.held.get("noise_sd")
-    return series if noise_sd is None else series._replace(noise_var=noise_sd**2)
-
-
 class Concentrated:
     """The log-likelihood, maximised over everything but a point x = (pull, mix).
 
     The rate is sinh(pull) / duration. The mix sets the variances of one step's signal and noise.
     They are even functions of it, so that "no noise" and "no signal" are ordinary points of the
     search and not walls. Either coordinate is left out if what it sets is fixed.
+
+    Attributes
+    ----------
+    n, duration, dt, gaps
+        The number of readings that count, the time they span, its mean gap, and those above zero.
+    step_var, variance, correlation : float
+        Of the changes between neighbours, of the readings, and between neighbours.
+    enough : float
+        The number of readings that put that correlation ten standard errors above zero.
     """
 
-    def __init__(self, roles: Roles, series: Series) -> None:
-        self.roles, self.fixed, free = roles, roles.held, roles.name
-        self.centre = self.fixed.get("mean", float(series.y.sum()) / len(series.y))
+    def __init__(self, roles: Roles) -> None:
+        self.roles, self.fixed, problem = roles, roles.held, roles.example
+        record = problem.record.observed
+        y = problem.values if record is problem.record else problem.values[problem.record.seen]
+        self.centre = self.fixed.get("mean", float(np.add.reduce(y)) / len(y))
         self.intercept = 0.0 if "mean" in self.fixed else self.fixed.get("trend")
-        self._take(series, roles.example.nobs)
-        y, self.duration = self.series.y, roles.example.record.observed.duration
-        steps = y[1:] - y[:-1]
-        if len(series.first) > 1:
-            steps = np.delete(steps, series.first[1:] - 1)
-        self.dt, self.step_var = self.duration / len(steps), dot(steps, steps) / len(steps)
-        self.variance = dot(y, y) / len(steps)
-        self.correlation = 1 - self.step_var / (2 * self.variance)  # between neighbours
-        # This many readings put that correlation ten standard errors above zero.
-        self.enough = max(300, self.n / 20, 100 / max(self.correlation, 1e-9) ** 2)
-        self.find_rate, self.find_sigma = "rate" in free, "sigma" in free
-        self.find_noise, self.stationary = "noise_sd" in free, roles.example.start.stationary
-        self.find_scale = self.find_sigma and (self.find_noise or series.exact)
-        self.find_mix = self.find_noise or (self.find_sigma and not series.exact)
+        self._take(problem)
 
-    def _take(self, series: Series, n: int) -> None:
-        self.series = series._replace(y=series.y - self.centre, origin=series.origin - self.centre)
-        gaps = np.atleast_1d(series.dt)
-        self.n, self.gaps = n, gaps if gaps.all() else np.append(gaps[gaps > 0], gaps.max() or 1.0)
+        changes, y = y[1:] - y[:-1], y - self.centre
+        if len(record.first) > 1:
+            changes = np.delete(changes, record.first[1:] - 1)
+        self.duration, self.dt = record.duration, record.duration / len(changes)
+        self.step_var, self.variance = (dot(v, v) / len(changes) for v in (changes, y))
+        self.correlation = 1 - self.step_var / (2 * self.variance)
+        self.enough = max(300, self.n / 20, 100 / max(self.correlation, 1e-9) ** 2)
+
+        self.find_rate, self.find_sigma = "rate" in roles.name, "sigma" in roles.name
+        self.find_noise, self.stationary = "noise_sd" in roles.name, problem.start.stationary
+        self.find_scale = self.find_sigma and (self.find_noise or self.steps.exact)
+        self.find_mix = self.find_noise or (self.find_sigma and not self.steps.exact)
+
+    def _take(self, problem: Problem) -> None:
+        steps, gaps = Steps.of(problem), np.atleast_1d(problem.record.observed.dt)
+        steps = steps._replace(y=steps.y - self.centre, before=steps.before - self.centre)
+        if "noise_sd" in self.fixed:
+            steps = steps.with_noise(self.fixed["noise_sd"] ** 2)
+        self.steps, self.n = steps, len(steps.y)
+        self.gaps = gaps if gaps.all() else np.append(gaps[gaps > 0], gaps.max() or 1.0)
         self._solutions: dict[tuple[float, ...], Solution] = {}
 
     def thinned(self) -> "Concentrated":
         """Return the same function of x, for `enough` of the readings."""
         problem, other = self.roles.example, copy.copy(self)
-        problem = problem.on(problem.record.thinned(int(self.enough)))
-        other._take(readings(self.roles, problem), problem.nobs)
+        other._take(problem.on(problem.record.thinned(int(self.enough))))
         return other
 
     def points(self, rate: Values, noise_share: Values) -> Array:
@@ -114,7 +121,7 @@ class Concentrated:
         return x[..., 1 - self.find_rate : 1 + self.find_mix]
 
     def _solve(self, x: Any, batch: tuple[int, ...] = ()) -> Solution:
-        """Return the best parameters at x, whose coordinates are columns for a `batch`."""
+        """Return the best parameters at x, whose coordinates are arrays for a `batch`."""
         maths: Any = np if batch else math
         rate = self.fixed.get("rate", 0.0)
         if self.find_rate:
@@ -129,8 +136,8 @@ class Concentrated:
             sigma2 = signal / linear_step(rate, self.dt)[2]
         else:
             sigma2 = self.fixed["sigma"] ** 2
-        series = self.series._replace(noise_var=noise) if self.find_noise else self.series
-        intercept, squares, log_det = regress(series, rate, sigma2, self.intercept, batch)
+        steps = self.steps.with_noise(noise) if self.find_noise else self.steps
+        intercept, squares, log_det = regress(steps, rate, sigma2, self.intercept, batch)
         scale = squares / self.n + 1e-300 if self.find_scale else 1.0
         loglik = -0.5 * (squares / scale + log_det + self.n * (np.log(scale) + LOG_2PI))
         if batch:
@@ -151,9 +158,11 @@ class Concentrated:
         return self.solve(x).loglik
 
     def scan(self, grid: Array) -> Array:
-        """Return the log-likelihood at a grid of `points`, as many at once as fill a block."""
-        x, found = grid.reshape(-1, 1, grid.shape[-1]), list[float]()
-        for some, _ in blocks(len(x), BLOCK // self.n + 1):
-            logs = self._solve(np.moveaxis(x[some], -1, 0), (len(x[some]),)).loglik
-            found.extend(logs if np.isfinite(logs).all() else map(self, x[some, 0]))  # NaN spreads
-        return np.reshape(found, grid.shape[:-1])
+        """Return the log-likelihood at a table of `points`, which has one rate to a row."""
+        found = np.empty(grid.shape[:2])
+        for rows, _ in blocks(len(grid), BLOCK // (self.n * grid.shape[1]) + 1):
+            x = grid[rows, :1, :1], grid[rows, :, -1:]
+            found[rows] = self._solve(x, found[rows].shape).loglik
+            if not all_finite(found[rows]):  # a NaN spreads along a batch
+                found[rows] = np.apply_along_axis(self, -1, grid[rows])
+        return found

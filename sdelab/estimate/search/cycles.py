@@ -3,13 +3,12 @@
 import math
 
 import numpy as np
-import scipy
 
-from ..data.record import Record
-from ..models.problem import Problem
-from ..types import Params
-from .objective import Likelihood
-from .starting import natural_scales, sweep
+from ...data.record import Record
+from ...models.problem import Problem
+from ...types import Params
+from ..objective import Likelihood
+from .starts import natural_scales, sweep
 
 _LONGEST = 200_000  # readings in a periodogram
 
@@ -25,8 +24,8 @@ def strongest_cycle(record: Record, favour: float) -> tuple[float, bool]:
     step = max(short, t[-1] / len(y) / 10) / 4
     # Rounding the times to a fine grid, with zeros between them, lets an FFT do the sums.
     binned = np.bincount(np.rint(t / step).astype(int), np.nan_to_num(y - np.nanmean(y)))
-    size = scipy.fft.next_fast_len(max(4 * len(binned), 64), real=True)
-    power = np.abs(scipy.fft.rfft(binned, size)) ** 2
+    size = 2 ** math.ceil(math.log2(max(4 * len(binned), 64)))
+    power = np.abs(np.fft.rfft(binned, size)) ** 2
     # Hold each value against the octave on either side, less its own lobe: an F test.
     k, below = np.arange(6, size // 8), power.cumsum()
     around = below[2 * k] - below[k + 4] + below[k - 4] - below[k // 2 - 1]
@@ -59,10 +58,7 @@ def tuned(
 
     If an opening of duration `searched` has been tried, return only what it could have missed.
     """
-    swing = getattr(problem.process, "frequency", None)
-    seasonal = not problem.names and (
-        problem.dynamics.timed or (problem.normal and callable(problem.observation.offset))
-    )
+    swing, seasonal = getattr(problem.process, "frequency", None), problem.seasonal
     if not start or (swing is None and not seasonal):
         return []
     # A season can be far lower than the process's own slow wandering, but a swing is the process.

@@ -14,12 +14,12 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..data.checks import column, number
-from ..data.record import read, read_paths, require_variation
-from ..models.processes import linear_step
-from ..numerics.arrays import blocks, part
-from ..numerics.lapack import recurse
-from ..types import Array, Values
+from ...data.checks import column, number
+from ...data.record import read, read_paths, require_variation
+from ...models.processes import linear_step
+from ...numerics.arrays import blocks, part
+from ...numerics.lapack import recurse
+from ...types import Array, Values
 
 _PATHS = 1999
 _STEPS = 128  # longer records are simulated on this many merged steps

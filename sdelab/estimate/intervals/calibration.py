@@ -13,17 +13,17 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from ..data.record import Record
-from ..filters.engine import Engine
-from ..filters.kalman import Kalman
-from ..filters.tridiagonal import Tridiagonal
-from ..models.approximations import tangent_step
-from ..models.dynamics import has_law, is_linear
-from ..models.problem import Problem
-from ..numerics.arrays import apply, diagonals, part
-from ..numerics.lapack import pseudo_inverse, solve
-from ..types import Array, Params, Values
-from .objective import Likelihood
+from ...data.record import Record
+from ...filters.engine import Engine
+from ...filters.kalman import Kalman
+from ...filters.tridiagonal import Tridiagonal
+from ...models.approximations import tangent_step
+from ...models.dynamics import has_law, is_linear
+from ...models.problem import Problem
+from ...numerics.arrays import apply, diagonals, part
+from ...numerics.lapack import pseudo_inverse, solve
+from ...types import Array, Params, Values
+from ..objective import Likelihood
 
 _ROWS = 125  # in each simulated record
 # From parameters to the prediction errors and their log variances, stacked: (2, records, readings).
@@ -189,7 +189,7 @@ def _first_states(problem: Problem, row: int, records: int, rng: np.random.Gener
 def _moments(problem: Problem, x: Array, t: Values, dt: Values) -> tuple[Array, Values]:
     if is_linear(problem.process):
         return problem.process.moments(x, dt)
-    slope, shift, var = tangent_step(problem.dynamics, x, t, dt)
+    slope, shift, var, _ = tangent_step(problem.dynamics, x, t, dt)
     return slope * x + shift, var
 
 

@@ -1,0 +1,107 @@
+"""Places from which to climb a likelihood, when the units of its parameters are unknown."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...filters.engine import Engine
+from ...types import Params
+from ..objective import Likelihood
+
+_DECADES = [10.0**k for size in (1, 2, 3, 5, 7, 9, 12) for k in (size, -size)]
+_NEARBY = [0.03, 0.1, 0.3, 3, 10]
+
+
+def first_guess(likelihood: Likelihood, guess: Params) -> tuple[Params, set[str]]:
+    """Return a value for every parameter, and the names of those for which it is more than 1.
+
+    The user's guess comes first, then the process's own rough estimates, then the function's
+    default values.
+    """
+    roles, record, rough = likelihood.roles, likelihood.record, {}
+    if roles.name and roles.example.normal and not roles.example.names:
+        # An offset with arbitrary parameters may add far more than it takes away.
+        y = min(roles.example.values[roles.example.record.seen], record.observed.y, key=np.var)
+        estimates = {"noise_sd": math.sqrt(np.mean(np.diff(y) ** 2)) / 3}
+        if hasattr(roles.example.process, "rough"):
+            estimates |= roles.example.process.rough(y, record.observed.mean_gap)
+        rough = {name: estimates[role] for role, name in roles.name.items()}
+    defaults = {n: value for n, value in likelihood.family.defaults.items() if math.isfinite(value)}
+    known = defaults | rough | guess
+    start = {name: known.get(name, 1.0) for name in likelihood.free}
+    if start.get(roles.name.get("rate", "")) == 0:  # no mean goes with exactly that
+        start[roles.name["rate"]] = 1 / record.duration
+    return start, set(known)
+
+
+def natural_scales(likelihood: Likelihood) -> list[float]:
+    """Return sizes that the data suggest: of a level, a spread, a rate, a time and a diffusion."""
+    record = likelihood.record.observed
+    y, gap = record.y.reshape(len(record.t), -1)[:, 0], record.mean_gap
+    memory = math.sqrt(gap * record.duration / len(record.first))
+    step = math.sqrt(np.nanmean(np.diff(y) ** 2))
+    scales: list[Any] = [np.nanmean(y), np.nanstd(y), 1 / memory, memory, step / math.sqrt(gap)]
+    return [float(scale) for scale in scales if 0 < abs(scale) < math.inf]
+
+
+def sweep(
+    likelihood: Likelihood, start: Params, names: list[str], scales: list[float], thorough: bool
+) -> Params:
+    """Try other orders of magnitude for these parameters, the most helpful change first."""
+
+    def best(name: str, factors: list[float]) -> tuple[float, float]:
+        value = start[name] or 1.0
+        options = [start[name], *scales, *(value * f for f in factors), -value]
+        heights = [likelihood(start | {name: option}) for option in options]
+        i = int(np.argmax(np.array(heights) - 0.5 * (np.arange(len(options)) > 0)))
+        return heights[i], options[i]
+
+    wide = [*_DECADES, 0.3, 3] if thorough else _NEARBY
+    if thorough:
+        names = sorted(names, key=lambda name: -best(name, wide)[0])
+    for factors in (wide, [*_NEARBY, 1e-3, 1e3], _NEARBY) if thorough else (wide,):
+        before = start
+        for name in names:
+            start = start | {name: best(name, factors)[1]}
+        if start == before:
+            break
+    return start
+
+
+def rival_starts(likelihood: Likelihood, params: Params) -> list[Params]:
+    """Return the highest other peaks along each parameter's line, as a frequency has many."""
+    factors = 1.1 ** np.arange(-36, 37)
+    height, found = likelihood(params), []
+    for name, value in params.items():
+        even = likelihood(params | {name: -value}) == height
+        for line in (value * factors, -value * factors)[: 2 - even]:
+            coarse = np.array([likelihood(params | {name: v}) for v in line[::3].tolist()])
+            rises = np.diff(np.fmax(coarse, -1e300))
+            if np.count_nonzero(np.diff(np.sign(rises[np.abs(rises) > 1e-3]))) < 2:
+                continue  # one peak at most, which is the one in hand or its mirror image
+            heights = np.array([likelihood(params | {name: v}) for v in line.tolist()])
+            tops = (
+                np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] > heights[2:])) + 1
+            )
+            found += [
+                (heights[i], params | {name: float(line[i])})
+                for i in tops
+                if abs(heights[i] - height) > 1e-6
+            ]
+    return [start for _, start in sorted(found, key=lambda pair: -pair[0])[:4]]
+
+
+def first_engine(likelihood: Likelihood, start: Params) -> Engine:
+    """Return an engine at any values that the family takes, and check its functions."""
+    tries = [start, *(start | {n: start[n] * f} for f in (0.1, 10, -1) for n in start)]
+    tries += [{name: value * f for name, value in start.items()} for f in (0.3, 0.01, 100)]
+    errors = []
+    for params in tries:
+        try:
+            engine = likelihood.engine(params)
+            engine.problem.require_sound()
+            return engine
+        except ValueError as error:
+            errors.append(error)
+    raise errors[0]

@@ -1,0 +1,91 @@
+"""Find the highest peak of a likelihood, by the shortest way that the family allows.
+
+1. OU and Brownian motion, however they are written, reduce to two dimensions: see `linear`.
+2. A process that can estimate itself roughly, as CIR can, only needs that estimate polished.
+3. Of any other family not even the units are known. So `explore` climbs one of the cheap `scouts`
+   from many `starts`, and from any `cycles` in the data, and `polish` finishes the best.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ...filters.engine import Engine
+from ...types import Params
+from ..objective import TIE, Coordinates, Estimate, Likelihood
+from ..parameters import explains
+from .cycles import alias, tuned
+from .explore import explore
+from .linear import fit_linear
+from .polish import polish
+from .scouts import Scout, as_states
+from .starts import first_engine, first_guess
+
+_OPENING = 3000  # readings, on which the starts of a long record are tried
+
+
+def maximise(likelihood: Likelihood, guess: Params) -> Estimate:
+    """Find the maximum, or the reason why there is none."""
+    roles, family, record = likelihood.roles, likelihood.family, likelihood.record
+    if likelihood.reduces:
+        estimate = fit_linear(likelihood, guess)
+        trusted = estimate.failure or isinstance(family.function, type)
+        if trusted or explains(roles, family, estimate.params):
+            return estimate
+        likelihood = replace(likelihood, roles=replace(roles, plain=False))
+
+    start, known = first_guess(likelihood, guess)
+    engine = first_engine(likelihood, start)
+    one_time_scale = np.min(record.dt) > record.mean_gap / 10
+    if len(roles.name) == len(start) and engine.closed_form and one_time_scale:
+        estimate = polish(likelihood, start)
+        if not estimate.failure:
+            return estimate
+
+    found: Params = {}
+    if not engine.problem.normal and (stand_in := as_states(likelihood, start, engine.problem)):
+        # Distributions are slow to search with, so first fit the states that the readings suggest.
+        own = {name: start[name] for name in stand_in.free}
+        found = explore(stand_in, own, known & set(own), stand_in.engine(own))[0].params
+    estimate = _search(likelihood, start | found, known | set(found), engine)
+    if estimate.loglik == -math.inf:  # a scout may have led to where this engine cannot go
+        estimate = _best([estimate, polish(likelihood, start)])
+    return estimate if estimate.failure else _unaliased(likelihood, estimate, guess)
+
+
+def _search(likelihood: Likelihood, start: Params, known: set[str], engine: Engine) -> Estimate:
+    """Explore and polish. A long record is explored on its opening, and first on a glance at it."""
+    record, n = likelihood.record, len(likelihood.record.t)
+    opening = _OPENING // (1 if engine.closed_form and not engine.problem.names else 5)
+    glance = opening // 3 if engine.closed_form else 0
+    for size in [size for size in (glance, opening) if 0 < 3 * size < n]:
+        part = replace(likelihood, record=record.rows(slice(size)))
+        starts = [lead.params for lead in explore(part, start, known, engine)]
+        # A cycle can be too slow or too faint to show in a part.
+        starts += tuned(Scout.like(likelihood), start, known, engine.problem, part.record.duration)
+        estimate = _best([polish(likelihood, params) for params in starts])
+        if not estimate.failure and (size == opening or _shows(part, estimate, n / size)):
+            return estimate
+    return _best([polish(likelihood, *lead) for lead in explore(likelihood, start, known, engine)])
+
+
+def _shows(part: Likelihood, estimate: Estimate, ratio: float) -> bool:
+    """Tell whether a part of the record, `ratio` times shorter, has the whole's peak too."""
+    f = Coordinates(part)
+    x, steps = f.vector(estimate.params), 1.5 * math.sqrt(ratio) * np.array(estimate.axes)
+    top = f(x)
+    return all(0.5 < 2 * top - f(x + step) - f(x - step) < 20 for step in steps)
+
+
+def _unaliased(likelihood: Likelihood, estimate: Estimate, guess: Params) -> Estimate:
+    """Prefer the slowest alias of a swing, or the one guessed, unless it fits clearly worse."""
+    start = alias(likelihood, estimate.params, guess)
+    other = start and polish(likelihood, start)
+    return other if other and not other.failure and other.loglik > estimate.loglik - 3 else estimate
+
+
+def _best(estimates: list[Estimate]) -> Estimate:
+    """Return the highest. Ties go to a true peak, and then to the earliest."""
+    heights = [e.loglik + 1e-3 * (not e.failure) - i * TIE for i, e in enumerate(estimates)]
+    return estimates[int(np.argmax(heights))]
