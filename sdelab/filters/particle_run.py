@@ -1,7 +1,7 @@
 """What a particle filter returns, and the paths that can be drawn from its history."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,17 +11,7 @@ from ..progress import progress
 from ..results import Posterior
 from ..types import Array, Seed
 from .proposals import systematic
-
-
-class Cloud(NamedTuple):
-    """The weighted particles at one time."""
-
-    x: Array
-    weights: Array  # not normalised: they sum to `total`
-    total: float
-    ess: float  # the lowest effective sample size since the time before
-    parents: Any  # each particle's ancestor at the time before; None if it kept its place
-    loglik: float  # of the observations so far; −∞ if every particle has died
+from .swarm import Cloud
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,6 +1,5 @@
-"""Particle filters: one loop of resampling, moving and weighting serves all four."""
+"""Particle filters: a `Swarm`, moved by one of the `proposals` from each reading to the next."""
 
-import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,9 +16,10 @@ from ..models.schemes import lost_path, substeps
 from ..models.statespace import parts_of
 from ..numerics.arrays import dot
 from ..progress import progress
-from ..types import Array, Seed, Values
-from .particle_run import Cloud, ParticleRun
-from .proposals import FAR, PROPOSALS, alive
+from ..types import Seed, Values
+from .particle_run import ParticleRun
+from .proposals import PROPOSALS
+from .swarm import Cloud, Swarm
 
 _WORKING_ARRAYS = 16  # of the size of the cloud, that one step holds at once
 
@@ -53,77 +53,28 @@ class Scheme:
         return 'try method="guided", ' if steerable else ""
 
 
-def _weigh(log_weights: Array) -> tuple[Array, float, float, float]:
-    """Return weights scaled to a maximum of 1, their sum, effective size and true log mean."""
-    top = log_weights[log_weights.argmax()]
-    if not math.isfinite(top):
-        return log_weights, 0.0, 0.0, top
-    weights = np.exp(log_weights - top)
-    total = float(np.add.reduce(weights))
-    ess = total * total / dot(weights, weights)
-    return weights, total, ess, top + math.log(total / len(weights))
-
-
-def _drop_runaways(before: Array, x: Array, gain: Values, hope: Any) -> tuple[Any, ...]:
-    """Give no weight to particles that an Euler step has flung far beyond any reading.
-
-    An ordinary one that turns to NaN is another matter: it would take its share of the likelihood
-    with it, unseen. So it counts as infinitely many, and the filter refuses.
-    """
-    gone, sizes = ~alive(x), np.atleast_2d(np.abs(before))
-    ordinary = (sizes <= 1e4 * np.median(sizes, axis=1, keepdims=True)).all(axis=0)
-    dropped = math.inf if (np.isnan(x) & ordinary).any() else gone.sum()
-    x[..., gone] = x[..., [gone.argmin()]]
-    gain = np.where(gone, -np.inf, 0.0 if gain is None else gain)
-    return x, gain, None if hope is None else np.where(gone, 0, hope), dropped
-
-
 def _clouds(problem: Problem, scheme: Scheme, rng: np.random.Generator) -> Iterator[Cloud]:
     """Run the filter, and yield the particles at each row."""
-    record, size = problem.record, scheme.particles
-    proposal = PROPOSALS[scheme.method](problem, size, rng)
+    record = problem.record
+    proposal = PROPOSALS[scheme.method](problem, scheme.particles, rng)
     if not proposal.exact and scheme.max_step is None:
         raise ValueError(
             f'The "{scheme.method}" filter must move this {type(problem.process).__name__} by '
             "Euler steps. Pass max_step, the longest step allowed."
         )
-    counts = substeps(record.gaps, scheme.max_step if proposal.split else None, size)
-    # On the way to a reading, "guided" and "bridge" also weight each particle by its hope: a
-    # forecast of that reading's log density. Hope steers the resampling, and is then undone.
-    hope, equal = None, np.ones(size)
+    counts = substeps(record.gaps, scheme.max_step if proposal.split else None, scheme.particles)
     given = record.seen[0] and not problem.counted[0].any()
     x, log_weights, lead = proposal.begin(int(counts.sum()) - given)
-    weights, total, ess, log_mean = _weigh(log_weights)
-    banked = problem.log_scale * problem.nobs  # the log-likelihood is banked + log_mean
-    if problem.start.diffuse and total:
-        banked -= log_mean
+    swarm = Swarm(proposal, x, log_weights)
     gaps = [lead, *record.gaps[1:].tolist()]
-    plan = zip(record.t.tolist(), gaps, counts.tolist(), record.seen.tolist())
-    for row, (time, gap, steps, seen) in enumerate(progress(list(plan), "filtering")):
-        parents, dropped, lowest = None, 0, ess if gap is None else math.inf
-        for left in range(steps - 1, -1, -1) if gap is not None and total else ():
-            picks, dt = proposal.parents(x, weights, ess), gap / steps
-            if picks is not None:
-                x, parents = x.take(picks, -1), picks if parents is None else parents[picks]
-                log_weights = np.zeros(size) if hope is None else -hope[picks]
-                weights, total, ess, banked, log_mean = equal, size, size, banked + log_mean, 0.0
-
-            before, ahead = x, left * dt if left else 0.0
-            x, gain, hope = proposal.step(x, time - ahead - dt, dt, ahead, row if seen else None)
-            if not dot(flat := x.ravel(), flat) < FAR**2:
-                x, gain, hope, more = _drop_runaways(before, x, gain, hope)
-                dropped += more
-            if gain is not None:
-                log_weights += gain
-                steering = log_weights if hope is None else log_weights + hope
-                weights, total, ess, log_mean = _weigh(steering)
-            lowest = min(lowest, ess)
-            if not total:
-                break
-        if log_mean != log_mean or dropped > size / 5:
+    rows = list(zip(record.t.tolist(), gaps, counts.tolist(), record.seen.tolist()))
+    for row, (time, gap, steps, seen) in enumerate(progress(rows, "filtering")):
+        if gap is not None:
+            swarm.advance(time, gap, steps, row if seen else None)
+        if swarm.broken:
             step = None if proposal.exact else scheme.max_step
             raise ValueError(lost_path(f"t = {time:g}", step))
-        yield Cloud(proposal.state(x).T, weights, total, lowest, parents, banked + log_mean)
+        yield swarm.cloud()
 
 
 @np.errstate(all="ignore")
