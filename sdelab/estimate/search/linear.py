@@ -137,7 +137,9 @@ def _promising(profile: Concentrated) -> Array:
     grid = profile.points(np.array(rates)[:, None], np.array(shares))
     framed = np.full((len(rates) + 2, len(shares) + 2), -math.inf)
     framed[1:-1, 1:-1] = values = profile.scan(grid)
-    around = framed[:-2, 1:-1], framed[2:, 1:-1], framed[1:-1, :-2], framed[1:-1, 2:]
+    around = [framed[:-2, 1:-1], framed[2:, 1:-1], framed[1:-1, :-2], framed[1:-1, 2:]]
+    # More noise goes with a lower rate, so points on that diagonal's steep ridge are not peaks.
+    around += [framed[:-2, 2:] - 6, framed[2:, :-2] - 6]
     # The scan can miss the top of a peak by about a tenth of a unit for each observation.
     tops = values >= np.maximum(np.max(around, axis=0), values.max() - 1 - profile.n / 10)
     return grid[tops][np.argsort(-values[tops], kind="stable")[:4]]
