@@ -48,31 +48,48 @@ def climb(
     value, axes = f(x), _first_axes(x) if axes is None else axes
     if not len(x) or value == -math.inf:
         return Peak(x, value, value > -math.inf, axes)
-    stalls, distance, best = 0, math.inf, max([-math.inf, *(peak.value for peak in found)])
+    best = max([-math.inf, *(peak.value for peak in found)])
+    stalls, distance, steady = 0, math.inf, False
     for turn in progress(itertools.islice(itertools.count(), 100), "fitting"):
         for peak in found:
             if peak.converged and _on_the_cap(peak, x, value):
                 return peak
+
         # A flat but curved ridge can pass for a peak at one probe size, but seldom at two.
-        h, rough = probe / (1 + turn % 2), enough > 0 or distance > 1
-        gradient, axes, surprise = _survey(f, x, value, axes, h, trusted, rough)
+        h, rough, settled = (
+            probe / (1 + turn % 2),
+            enough > 0 or distance > 1,
+            steady and distance < 1,
+        )
+        gradient, axes, surprise = _survey(f, x, value, axes, h, trusted or settled, rough)
         steady, before = turn > 0 and surprise < _STEADY, value
-        distance = math.sqrt(gradient.dot(gradient))
+        distance = math.sqrt(gradient.dot(gradient))  # of Newton's step, in standard errors
         x, value = _line_search(f, x, value, gradient.dot(axes), distance, stretch=not steady)
         gain = value - before
-        # How far off the quadratic was, in curvature and in height, bounds the error that is left.
-        error = surprise * distance**2 / 10 + 3 * abs(gain / (distance + 1e-300) - distance / 2)
-        close = distance < 0.3 and error < 3e-4
-        foretold = distance < 1 and abs(gain - distance**2 / 2) < enough / 3 and surprise < 0.5
-        if foretold or (gain < enough and distance**2 < 2 * enough and surprise < math.inf):
-            return Peak(x, value, True, axes)
-        if steady and (distance < probe or (close if gain else distance < 10 * PROBE)):
+
+        located = steady and _is_located(distance, gain, surprise, probe)
+        if located or _is_high_enough(distance, gain, surprise, enough):
             return Peak(x, value, True, axes)
         slight = 1e-9 + 1e-14 * abs(value) + enough / 100 + (probe - PROBE) / 1000
         stalls += gain < max(slight, (best - value) / 100)
         if stalls == 3:  # a plateau, or a slope that leads to an edge
             break
     return Peak(x, value, False, axes)
+
+
+def _is_located(distance: float, gain: float, surprise: float, probe: float) -> bool:
+    """Tell whether a step, which should have gained distance² / 2, has all but reached the peak."""
+    if distance < probe or not gain:
+        return distance < max(probe, 10 * PROBE)
+    # How far off the quadratic was, in curvature and in height, bounds the error that is left.
+    error = surprise * distance**2 / 10 + 3 * abs(gain / distance - distance / 2)
+    return distance < 0.3 and error < 3e-4
+
+
+def _is_high_enough(distance: float, gain: float, surprise: float, enough: float) -> bool:
+    """Tell whether a step went as foretold, or was so short, that less than `enough` is left."""
+    foretold = distance < 1 and abs(gain - distance**2 / 2) < enough / 3 and surprise < 0.5
+    return foretold or (gain < enough and distance**2 < 2 * enough and surprise < math.inf)
 
 
 def _on_the_cap(peak: Peak, x: Array, value: float) -> bool:
