@@ -2,11 +2,19 @@
 
 A job is ``make(size, record)``, where ``record`` seeds the data. It returns sdelab's way, the
 peer's way, and a function that raises unless their two results agree.
+
+JAX runs on one thread, in double precision, and its time to compile is left out.
 """
 
+import os
+
+import jax
 import numpy as np
 
 import sdelab
+
+os.environ |= {"PJRT_NPROC": "1", "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
+jax.config.update("jax_enable_x64", True)
 
 MODEL, DT, NOISE = sdelab.OU(rate=0.8, mean=0.0, sigma=0.6), 0.25, 0.2
 DECAY, _, STEP_VAR = MODEL.coefficients(DT)

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from celerite2 import GaussianProcess, terms
-from jobs import DECAY, DT, MODEL, NOISE, SIZES, STEP_VAR, data, job, times
+from jobs import DECAY, DT, MODEL, NOISE, SIZES, STEP_VAR, data, job
 from numpy.testing import assert_allclose
 from pymle.core.TransitionDensity import ExactDensity
 from pymle.fit.AnalyticalMLE import AnalyticalMLE
 from pymle.models.CIR import CIR as PeerCIR
-from scipy import linalg
 from scipy.optimize import minimize
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
@@ -37,11 +36,6 @@ def celerite_fit(t, y, noisy):
 
     start = [0.0, np.log(y.var()), y.mean()] + [np.log(y.std() / 3)] * noisy
     return -minimize(cost, start, method="L-BFGS-B").fun
-
-
-def same_maximum(ours, theirs):
-    """The peers' optimisers stop a little short, so allow that and nothing else."""
-    assert -1e-4 < ours - theirs < 0.5, (ours, theirs)
 
 
 @job("OU fit with standard errors, even grid", "statsmodels AutoReg")
@@ -82,58 +76,6 @@ job("OU fit, Poisson times", "celerite2, L-BFGS-B", SHORTER)(
 for spacing in "jittered", "Poisson", "seasonal":
     name = f"OU fit with unknown noise, {spacing} times"
     job(name, "celerite2, L-BFGS-B", SHORTER)(functools.partial(uneven_fit, spacing, True))
-
-
-def oscillator(frequency, damping, sigma, noise):
-    swing = sdelab.LinearSystem([[0, 1], [-(frequency**2), -damping]], [0, sigma])
-    return sdelab.StateSpace(swing, sdelab.Normal(noise, [1, 0]), "stationary")
-
-
-def statsmodels_oscillator(t, y):
-    """Return the log-likelihood as a function, with Van Loan's exponential for every gap."""
-    model = sm.tsa.statespace.MLEModel(y, k_states=2).ssm
-    model["design"], model["selection"] = np.eye(1, 2), np.eye(2)
-    gaps = np.append(np.diff(t), 1.0)[:, None, None]
-
-    def loglik(frequency, damping, sigma, noise):
-        a, g = np.array([[0, 1], [-(frequency**2), -damping]]), np.diag([0, sigma**2])
-        big = linalg.expm(np.block([[-a, g], [0 * a, a.T]]) * gaps)
-        model["transition"] = big[:, 2:, 2:].T.copy("F")
-        model["state_cov"] = (big[:, 2:, 2:].mT @ big[:, :2, 2:]).T.copy("F")
-        model["obs_cov"] = [[noise**2]]
-        model.initialize_known([0, 0], np.diag([frequency**-2, 1]) * sigma**2 / (2 * damping))
-        return model.loglike()
-
-    return loglik
-
-
-def celerite_oscillator(t, y):
-    def loglik(frequency, damping, sigma, noise):
-        sd = sigma / frequency / np.sqrt(2 * damping)
-        process = GaussianProcess(terms.SHOTerm(sigma=sd, w0=frequency, Q=frequency / damping))
-        process.compute(t, diag=noise**2, quiet=True)
-        return process.log_likelihood(y)
-
-    return loglik
-
-
-def oscillator_fit(peer, n, record):
-    """Both start from one rough guess. The peer climbs once, and sdelab seeks other peaks too."""
-    rng = np.random.default_rng([n, record])
-    t = times(n, "Poisson", rng)
-    y = sdelab.simulate(oscillator(2.0, 0.5, 1.0, NOISE), t, rng=rng)
-    guess = {"frequency": 1.5, "damping": 1.0, "sigma": 1.5, "noise": 0.3}
-
-    def theirs():
-        loglik, start = peer(t, y), np.log(list(guess.values()))
-        return -n * minimize(lambda p: -loglik(*np.exp(p)) / n, start, method="L-BFGS-B").fun
-
-    return lambda: sdelab.fit(oscillator, t, y, guess=guess).loglik, theirs, same_maximum
-
-
-for name, peer in ("statsmodels", statsmodels_oscillator), ("celerite2", celerite_oscillator):
-    make = functools.partial(oscillator_fit, peer)
-    job("oscillator's fit, Poisson times", f"{name}, L-BFGS-B", (500, 2000))(make)
 
 
 @job("CIR exact fit", "pymle-diffusion", SHORTER)

@@ -1,12 +1,6 @@
-"""Simulation, particle methods and posterior sampling.
-
-JAX runs on one thread, in double precision, and its time to compile is left out.
-"""
+"""Simulation, particle methods and posterior sampling."""
 
 import math
-import os
-
-os.environ |= {"PJRT_NPROC": "1", "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"}
 
 import diffrax
 import emcee
@@ -23,7 +17,6 @@ from particles import collectors, distributions, kalman, state_space_models
 
 import sdelab
 
-jax.config.update("jax_enable_x64", True)
 CLOUDS, SUBSTEPS = (100, 1000, 10**4, 10**5), 5
 
 

@@ -16,6 +16,7 @@ from collections import defaultdict
 import linear  # noqa: F401 (importing a file registers its jobs)
 import monte_carlo  # noqa: F401
 import numpy as np
+import oscillator  # noqa: F401
 from jobs import JOBS, MODEL, NOISE, data
 
 import sdelab
