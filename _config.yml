@@ -46,10 +46,6 @@ sphinx:
       navigation_with_keys: false
     # Prompts, and what a command prints.
     copybutton_exclude: .linenos, .gp, .go
-    mathjax3_config:
-      options:
-        # Its entries load parts of MathJax that the site does not carry.
-        enableMenu: false
     myst_heading_anchors: 3
     nb_merge_streams: true
     nb_code_prompt_show: Show the code

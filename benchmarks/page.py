@@ -3,6 +3,10 @@
 Run `make book` first. The site is served compressed, as GitHub Pages serves it. The phone is
 Lighthouse's: a quarter of this processor's speed, 1.6 Mbit/s, and 150 ms to the server. Each load
 starts with an empty cache. The verdicts are not slowed, since Chromium cannot slow a worker.
+
+In a load, "screen" waits for the formulas of the first screen (or for the first formula) and their
+fonts, and "all" for every formula and script. "freeze" is the longest task, "shift" is the sum of
+the layout's shifts, and "MB" is what has been fetched by the end.
 """
 
 import argparse
@@ -25,20 +29,30 @@ SITE = book_root() / "_build" / "html"
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 NETWORK = {"offline": False, "latency": 150, "downloadThroughput": 2e5, "uploadThroughput": 1e5}
 WATCH = """
-    window.seen = {freeze: 0};
+    window.seen = {freeze: 0, shift: 0};
     new PerformanceObserver(tasks => tasks.getEntries()
         .forEach(task => seen.freeze = Math.max(seen.freeze, task.duration))
     ).observe({type: 'longtask'});
-    const look = () => document.querySelector('.bd-article mjx-container')
-        ? setTimeout(() => seen.formula = performance.now()) : requestAnimationFrame(look);
-    look();
+    new PerformanceObserver(shifts => shifts.getEntries().forEach(one => seen.shift += one.value))
+        .observe({type: 'layout-shift'});
+    const font = sign => `1em ${getComputedStyle(sign, '::before').fontFamily}`;
+    const set = math => math.querySelector('mjx-c')
+        && [...math.querySelectorAll('mjx-c')].every(sign => document.fonts.check(font(sign)));
+    const look = () => {
+        const first = [...document.querySelectorAll('.bd-article .math')].slice(0, 30)
+            .filter((math, i) => !i || math.getBoundingClientRect().top < innerHeight);
+        if (first.length && first.every(set)) setTimeout(() => seen.screen = performance.now());
+        else requestAnimationFrame(look);
+    };
+    requestAnimationFrame(look);
 """
 LOADED = """async () => {
-    await book.typeset;
+    await book.ready;
     await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
-    const [text] = performance.getEntriesByName('first-contentful-paint');
+    const text = performance.getEntriesByName('first-contentful-paint')[0].startTime;
     const bytes = performance.getEntries().reduce((sum, file) => sum + (file.transferSize ?? 0), 0);
-    return [text.startTime, seen.formula, performance.now(), seen.freeze, bytes / 1000];
+    const waits = [text, Math.max(text, seen.screen), performance.now(), seen.freeze];
+    return [...waits.map(wait => wait / 1000), seen.shift, bytes / 1e6];
 }"""
 CHECK = """form => new Promise(done => {
     const status = form.querySelector('.answer-status'), start = performance.now();
@@ -87,7 +101,7 @@ def load(chromium, address):
         tools.send("Network.emulateNetworkConditions", NETWORK)
         tools.send("Emulation.setCPUThrottlingRate", {"rate": 4})
         page.goto(address, timeout=600_000)
-        return [value / 1000 for value in page.evaluate(LOADED)]
+        return page.evaluate(LOADED)
 
 
 def verdicts(reader, address, notebook, typing):
@@ -119,11 +133,11 @@ def main():
     notebooks = [path for n in arguments.chapters for path in sorted(folder.glob(f"{n}*.ipynb"))]
     with served() as site, browser.chromium() as chromium:
         if arguments.only != "verdicts":
-            print("Seconds on a slow phone, to the first text, the first formula and the last")
-            print(f"{'chapter':26}    text formula     all  freeze      MB")
+            print("Seconds on a slow phone, to the text, the first screen's formulas and the rest")
+            print(f"{'chapter':26}    text  screen     all  freeze   shift      MB")
             for path in notebooks:
                 row = load(chromium, f"{site}/{path.stem}.html")
-                print(f"{path.stem:26}", *(f"{value:7.1f}" for value in row), flush=True)
+                print(f"{path.stem:26}", *(f"{value:7.2f}" for value in row), flush=True)
         if arguments.only != "loads":
             print("Seconds to a page's verdicts. Only the first row downloads Python")
             print(f"{'chapter':26}   first  median slowest")

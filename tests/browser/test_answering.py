@@ -441,12 +441,12 @@ def test_a_browser_that_will_not_store_says_so_and_still_gives_the_notebook(read
 
 def test_opened_as_a_file(reader, built):
     page = tab(reader, f"{built.as_uri()}/")
-    assert browser.math_errors(page) == []
     image, slider = page.locator(".explore img").first, page.locator(".explore input").first
     slider.press("Home")
     before = image.get_attribute("src")
     slider.press("End")
     assert image.get_attribute("src") != before
+    assert image.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
     assert Form(page, PREDICTION).choose(RIGHT) == "Correct."
     form = Form(page, NUMBER)
     assert "make read" in form.check("mine = 3")

@@ -40,7 +40,7 @@ def test_a_search_lands_on_the_definition(visit, query, screen, definition):
     expect(page.locator("#search-results .math:not(:has(mjx-math))")).to_have_count(0)
     page.locator("#search-results a").first.click()
     page.wait_for_url("**/chapters/**")
-    page.evaluate("book.typeset")
+    page.evaluate("book.ready")
     expect(page.locator(":target")).to_contain_text(definition)
     expect(page.locator(":target")).to_be_in_viewport(ratio=0.9)
 

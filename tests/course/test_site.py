@@ -72,8 +72,9 @@ def configure(book, repository, hub):
         ("```{code-cell}\nimport warnings\nwarnings.warn('Mind')\n```", "07_tiny.*stderr"),
         ("See [this](08_absent.ipynb).", "08_absent"),
         ("See {eq}`absent`.", "equation not found"),
+        (r"$\nosuch x$ and $x^1^2$.", r"(?s)07_tiny: Undefined.*\\nosuch x.*07_tiny: Double exp"),
     ],
-    ids=["crash", "stderr", "link", "equation"],
+    ids=["crash", "stderr", "link", "equation", "formula"],
 )
 def test_a_fault_fails_the_build_twice_running(book, text, message):
     write(book, text)
@@ -143,6 +144,36 @@ def test_unpublished_page(book):
     download = nbformat.read(book / "_build/html/_sources/chapters/07_tiny.ipynb", 4)
     assert "A riddle" in str(download)
     assert "secret" not in str(download)
+
+
+def test_every_kind_of_formula_is_typeset(book):
+    write(
+        book,
+        r"""## On $\alpha$
+
+If $a < b$, then `$c$` is code, and $\cancel{d} \mbox{ or } \boldsymbol{\theta}$.
+
+\begin{multline}
+e \\ f
+\end{multline}
+
+```{math}
+:nowrap:
+\begin{eqnarray} g &>& h \end{eqnarray}
+```
+
+```{code-cell}
+from IPython.display import Math
+Math("k^2")
+```""",
+    )
+    page = BeautifulSoup(built_page(book), "html.parser")
+    read = ["".join(math.text.split()) for math in page.select("article .math math")]
+    assert read == ["α", "a<b", "dorθ", "ef", "g>h", "k2"]
+    assert page.select_one(".bd-toc-nav math").text == "α"
+    assert page.select_one("article code").text == "$c$"
+    assert [pair.contents[-1] for pair in page.select(".unbroken")] == [",", "."]
+    assert "mathjax" not in str(page.select("script[src]")).lower()
 
 
 def test_buttons_follow_from_the_repository_address(book):

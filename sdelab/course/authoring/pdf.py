@@ -23,8 +23,6 @@ def write_pdf(root: Path) -> Path:
         page = chromium.new_page(color_scheme="light")
         # Sphinx writes the page's links as if it stood in the top folder.
         browser.load(page, (site / "chapters/index.html").replace(site / "index.html").as_uri())
-        if errors := browser.math_errors(page):
-            raise ValueError(f"This mathematics does not typeset: {errors}")
         browser.unfold(page)
         page.evaluate(Path(browser.__file__).with_name("print.js").read_text(encoding="utf-8"))
         target.write_bytes(_print_with_page_numbers(page))

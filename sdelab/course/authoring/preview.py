@@ -101,8 +101,7 @@ def screenshot(
             ".bd-header-article, #pst-back-to-top { display: none !important }"
             "body { padding-bottom: 100vh }"
         )
-        problems = [f"This does not typeset: {tex}" for tex in browser.math_errors(page)]
-        problems += [f"This is cut off: {text}" for text in browser.clipped(page)]
+        problems = [f"This is cut off: {text}" for text in browser.clipped(page)]
         if pixels := browser.overflow(page):
             problems.append(f"The page scrolls sideways by {pixels} pixels.")
         article = page.locator(".bd-article").bounding_box()

@@ -9,6 +9,8 @@ from sdelab.course.site import (
     buttons,
     citations,
     execution,
+    figures,
+    formulas,
     guards,
     layout,
     live,
@@ -19,6 +21,7 @@ from sdelab.course.site import (
 
 def setup(app: Sphinx) -> dict[str, Any]:
     """Connect the book's hooks."""
-    for part in (guards, execution, layout, citations, terms, search, assets, buttons, live):
+    pages = (layout, figures, formulas, citations, terms, search)
+    for part in (guards, execution, *pages, assets, buttons, live):
         part.connect(app)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -1,7 +1,6 @@
 """The files that the site serves beside its pages, all from its own host."""
 
-import shutil
-from importlib.resources import files
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +10,23 @@ from sphinx.config import Config
 from sdelab.course.site.layout import chapter_number
 from sdelab.course.site.live.downloads import student_copy
 
-# The 2 MB of MathJax's 24 that typeset TeX as HTML.
-_MATHJAX = ("tex-chtml.js", "input/tex/extensions/*.js", "output/chtml/fonts/woff-v2/*")
+_UNWANTED = re.compile("thebe|mathjax", re.IGNORECASE)
 
 
 def connect(app: Sphinx) -> None:
     """Connect this module's hooks."""
     app.add_css_file("book.css", priority=900)
+    app.add_js_file(None, body=Path(__file__).with_name("early.js").read_text(encoding="utf-8"))
     app.add_js_file("book.js", loading_method="defer")
     app.connect("config-inited", _configure)
     app.connect("html-page-context", _add_lecture_view)
-    app.connect("html-page-context", _drop_thebe, priority=900)
+    app.connect("html-page-context", _drop_unwanted, priority=900)
     app.connect("build-finished", _finish)
 
 
 def _configure(app: Sphinx, config: Config) -> None:
     config.html_static_path.append(str(Path(__file__).with_name("static")))
     config.templates_path.append(str(Path(__file__).with_name("templates")))
-    config.mathjax_path = "mathjax/tex-chtml.js"
 
 
 def _add_lecture_view(app: Sphinx, page: str, *_: Any) -> None:
@@ -38,13 +36,13 @@ def _add_lecture_view(app: Sphinx, page: str, *_: Any) -> None:
             app.add_js_file(script, priority=900, loading_method="defer")
 
 
-def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], _: Any) -> None:
-    """Jupyter Book always loads Thebe, whose scripts raise errors and name an outside host."""
+def _drop_unwanted(app: Sphinx, page: str, template: str, context: dict[str, Any], _: Any) -> None:
+    """Jupyter Book always loads Thebe and MathJax, from outside hosts. The pages need neither."""
     for kind in ("script_files", "css_files"):
         context[kind][:] = [
             asset
             for asset in context[kind]
-            if "thebe" not in f"{asset.filename} {asset.attributes.get('body')}".lower()
+            if not _UNWANTED.search(f"{asset.filename} {asset.attributes.get('body')}")
         ]
 
 
@@ -52,11 +50,6 @@ def _finish(app: Sphinx, error: Exception | None) -> None:
     if error or app.builder.format != "html":
         return
     site = Path(app.outdir)
-    mathjax = Path(str(files("sphinx-mathjax-offline"))) / "static" / "mathjax"
-    for file in (file for pattern in _MATHJAX for file in mathjax.glob(pattern)):
-        target = site / "_static" / "mathjax" / file.relative_to(mathjax)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, target)
     for download in site.glob("_sources/**/*.ipynb"):
         source = Path(app.srcdir) / download.relative_to(site / "_sources")
         if source.exists():

@@ -51,11 +51,9 @@ def serve(folder: Path) -> Iterator[str]:
 
 
 def load(page: Page, address: str) -> None:
-    """Open a page and wait until its mathematics is typeset."""
+    """Open a page and wait until it has its final shape."""
     page.goto(address, timeout=300_000)
-    page.evaluate(
-        "async () => { await window.MathJax?.startup?.promise; await document.fonts.ready }"
-    )
+    page.evaluate("window.book.ready")
     settle(page)
 
 
@@ -68,16 +66,6 @@ def unfold(page: Page) -> None:
     """Open every solution and dropdown, but not the folded plotting code."""
     page.evaluate(
         "document.querySelectorAll('.toggle-hidden > .admonition-title').forEach(t => t.click())"
-    )
-
-
-def math_errors(page: Page) -> list[str]:
-    """The mathematics that failed. An unknown macro is set in red, with no error element."""
-    return page.evaluate(
-        """[...document.querySelectorAll('.bd-article .math')]
-            .filter(math => !math.querySelector('mjx-container')
-                || math.querySelector('mjx-merror, mjx-mtext[style*="red"]'))
-            .map(math => math.textContent)"""
     )
 
 

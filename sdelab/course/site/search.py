@@ -25,15 +25,8 @@ _TERM, _OBJECT, _THEOREM, _HEADING = 100, 90, 80, 60
 
 
 def connect(app: Sphinx) -> None:
-    """Connect this module's hooks."""
-    app.connect("html-page-context", _load_mathjax)
+    """Connect this module's hook."""
     app.connect("build-finished", _write_passages)
-
-
-def _load_mathjax(app: Sphinx, page: str, *_: Any) -> None:
-    if page == "search":
-        app.add_js_file(None, body=f"window.MathJax = {json.dumps(app.config.mathjax3_config)}")
-        app.add_js_file(app.config.mathjax_path, loading_method="defer")
 
 
 def _write_passages(app: Sphinx, error: Exception | None) -> None:

@@ -8,20 +8,36 @@ window.book = {
     element.append(...children);
     return element;
   },
-  /** Settles once the mathematics is typeset, and the page has its final shape. */
-  typeset: new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve))
-    .then(() => window.MathJax?.startup?.promise)
-    .then(() => document.fonts.ready),
+  /** Settles once every script has run, and the page has its final shape. */
+  ready: new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve)).then(
+    () => document.fonts.ready,
+  ),
 };
 
 // Sliders over precomputed frames, whose markup comes from notebook/sliders.py. The document
 // listens, so that a copy of a figure is as live as the original.
 {
-  const frames = new WeakMap();
+  const held = new WeakMap();
   const timers = new WeakMap();
 
+  const frames = (box) => JSON.parse(box.querySelector("script").textContent);
+
+  /** Fetch all of a figure's frames, and hold them, so that its sliders answer at once. */
+  window.book.fetchFrames = (box) => {
+    if (held.has(box)) return;
+    const images = frames(box).map((src) => window.book.make("img", { fetchPriority: "low", src }));
+    held.set(box, images);
+  };
+  const nearing = new IntersectionObserver(
+    (entries) => {
+      for (const { target, isIntersecting } of entries) {
+        if (isIntersecting) window.book.fetchFrames(target);
+      }
+    },
+    { rootMargin: "100% 0px" },
+  );
+
   const show = (box) => {
-    if (!frames.has(box)) frames.set(box, JSON.parse(box.querySelector("script").textContent));
     let frame = 0;
     for (const slider of box.querySelectorAll("input")) {
       const readouts = JSON.parse(slider.dataset.readouts);
@@ -29,7 +45,7 @@ window.book = {
       slider.nextElementSibling.textContent = readouts[slider.value];
       slider.setAttribute("aria-valuetext", readouts[slider.value]);
     }
-    box.querySelector("img").src = frames.get(box)[frame];
+    box.querySelector("img").src = frames(box)[frame];
   };
 
   const stop = (control) => {
@@ -61,7 +77,7 @@ window.book = {
     stop(control);
     show(control.closest(".explore"));
   });
-  document.querySelectorAll(".explore").forEach(show);
+  document.querySelectorAll(".explore").forEach((box) => nearing.observe(box));
 }
 
 // Fade a box at each side where it has more to scroll to. Enlarge any figure, with its sliders.
@@ -86,7 +102,7 @@ window.book = {
     const aligned = output.textContent.match(/^.*\S {2,}\S/gm) ?? [];
     output.classList.toggle("columns", aligned.length > 1);
   }
-  window.book.typeset.then(() => {
+  window.book.ready.then(() => {
     const boxes =
       "pre, div.math mjx-container, p:has(.math), .text_html, .pst-scrollable-table-container";
     document.querySelectorAll(`.bd-article :is(${boxes})`).forEach(watch);
@@ -97,7 +113,7 @@ window.book = {
     const home = figure.parentElement;
     const dialog = make("dialog", { className: "cover enlarged", ariaLabel: image.alt }, close);
     const pan = make("div", { className: "pan" });
-    dialog.style.setProperty("--aspect", image.naturalWidth / image.naturalHeight);
+    dialog.style.setProperty("--aspect", image.width / image.height);
     home.style.height = `${home.offsetHeight}px`;
     dialog.append(figure);
     image.replaceWith(pan);
@@ -113,13 +129,9 @@ window.book = {
     document.body.append(dialog);
     dialog.showModal();
   };
-  for (const image of document.querySelectorAll(".cell_output img")) {
-    image.closest("a")?.replaceWith(image);
-    const figure = image.closest(".explore") ?? image;
-    const button = make("button", { className: "plain-button" }, "Enlarge");
-    const box = make("div", { className: "figure-box" });
-    figure.replaceWith(box);
-    box.append(figure, button);
+  for (const box of document.querySelectorAll(".figure-box")) {
+    const [figure, button] = box.children;
+    const image = box.querySelector("img");
     box.addEventListener("click", ({ target }) => {
       if (target === image || target === button) enlarge(figure, image);
     });
@@ -130,29 +142,6 @@ window.book = {
 document.addEventListener("keydown", ({ key }) => {
   if (key === "Escape") document.querySelector("dialog.cover[open]")?.close();
 });
-
-// Keep the punctuation after an inline formula on the formula's line.
-for (const math of document.querySelectorAll("span.math")) {
-  const after = math.nextSibling;
-  const marks = after?.nodeType === Node.TEXT_NODE && after.data.match(/^[.,;:?!)]+/);
-  if (marks) {
-    after.splitText(marks[0].length);
-    const pair = window.book.make("span", { style: "white-space: nowrap" });
-    math.before(pair);
-    pair.append(math, after);
-  }
-}
-
-// Typesetting moves everything, so find the address's passage again, unless the reader has moved on.
-{
-  let moved = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
-  for (const kind of ["wheel", "pointerdown", "keydown"]) {
-    window.addEventListener(kind, () => (moved = true), { once: true, passive: true });
-  }
-  window.book.typeset.then(() => {
-    if (!moved) document.querySelector(":target")?.scrollIntoView();
-  });
-}
 
 // On a narrow screen the page's contents are a drawer, which covers what it leads to.
 document.querySelector(".bd-sidebar-secondary")?.addEventListener("click", ({ target }) => {

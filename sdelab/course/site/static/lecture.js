@@ -1,6 +1,6 @@
 // The lecture view: shows the slides that slides.js makes, and keeps the place in the address.
 {
-  const { make, typeset } = window.book;
+  const { make, ready } = window.book;
   const STEPS = {
     ...{ ArrowRight: 1, ArrowDown: 1, PageDown: 1, " ": 1, End: Infinity },
     ...{ ArrowLeft: -1, ArrowUp: -1, PageUp: -1, Backspace: -1, Home: -Infinity },
@@ -63,7 +63,12 @@
   };
 
   const open = (start) => {
-    if (!dialog.open) slides = window.book.slides();
+    if (!dialog.open) {
+      // No slide should wait for the network.
+      for (const image of document.images) image.loading = "eager";
+      document.querySelectorAll(".explore").forEach(window.book.fetchFrames);
+      slides = window.book.slides();
+    }
     const index = start();
     dialog.showModal();
     stage.focus();
@@ -119,11 +124,11 @@
   document.body.append(dialog);
   document.querySelector(".article-header-buttons").prepend(
     button("Lecture view", "Lecture view", async () => {
-      await typeset;
+      await ready;
       open(nearest);
       fillScreen();
     }),
   );
-  window.addEventListener("hashchange", () => typeset.then(followAddress));
-  typeset.then(followAddress);
+  window.addEventListener("hashchange", () => ready.then(followAddress));
+  ready.then(followAddress);
 }

@@ -1,6 +1,7 @@
-// The search page. search.py writes the passages, and Sphinx supplies the stemmer.
+// The search page. search.py and formulas.py write its data, and Sphinx supplies the stemmer.
 {
-  const { make, typeset } = window.book;
+  const { make } = window.book;
+  const formulas = window.searchFormulas;
   const MOST_HITS = 40;
   const DEFINITION = 100;
   const SNIPPET_LENGTH = 320;
@@ -93,7 +94,7 @@
     while (start > 0 && length < SNIPPET_LENGTH / 2) length += pieces[--start].text.length;
     while (end < pieces.length && length < SNIPPET_LENGTH) length += pieces[end++].text.length;
     const shown = pieces.slice(start, end).map(({ tex, text, hit }) => {
-      if (tex) return make("span", { className: "math" }, `\\(${tex}\\)`);
+      if (tex) return make("span", { className: "math", innerHTML: formulas[tex] });
       return hit ? make("mark", {}, text) : text;
     });
     const rest = pieces.slice(end).some(({ text }) => text.trim());
@@ -113,8 +114,6 @@
       return make("li", {}, link, snippet(hit, wanted));
     });
     list.replaceChildren(...items);
-    window.MathJax.typesetClear();
-    window.MathJax.typesetPromise([list]);
     const cut = hits.length > MOST_HITS ? ` These are the best ${MOST_HITS}.` : "";
     if (!hits.length) status.textContent = query && `Nothing was found for “${query}”.`;
     else if (whole) status.textContent = `Passages found: ${hits.length}.${cut}`;
@@ -123,11 +122,9 @@
 
   field.value = new URLSearchParams(location.search).get("q") ?? "";
   field.focus();
-  typeset.then(() => {
+  show();
+  field.addEventListener("input", () => {
+    history.replaceState(null, "", `?${new URLSearchParams({ q: field.value })}`);
     show();
-    field.addEventListener("input", () => {
-      history.replaceState(null, "", `?${new URLSearchParams({ q: field.value })}`);
-      show();
-    });
   });
 }

@@ -195,14 +195,6 @@ for (const form of document.querySelectorAll("form[data-exercise], form[data-tri
   (form.matches(".answer-prediction") ? prediction : code)(form);
   form.querySelector("[type=submit]").disabled = false;
 }
-for (const link of document.querySelectorAll("a.btn-download-source-button")) {
+for (const link of document.querySelectorAll("a.btn-download-source-button, .answer-note a")) {
   offerNotebook(link, chapter);
 }
-document
-  .querySelector(".answer-note")
-  .replaceChildren(
-    "Here, Check runs the cell, with the names that the chapter defined. Your work stays in this " +
-      "browser, and you can ",
-    notebookLink("download the notebook with your answers"),
-    ".",
-  );
