@@ -149,3 +149,13 @@ def test_a_reference_on_a_slide_leads_to_its_equation(visit):
     page.go_back()
     expect(page).to_have_url(place)
     expect(link).to_have_text(number)
+
+
+def test_a_heading_brings_the_setting_that_its_equations_need(visit):
+    page = start(visit, "13_many_records")
+    advance_to(page, "h2:has-text('When the records differ')")
+    expect(page.locator(".slide")).to_contain_text("Patients are not copies")
+    expect(page.locator(".slide div.math")).to_be_visible()
+    # The next slide has the rest of this paragraph.
+    advance_to(page, "h3:has-text('Shrinkage')")
+    assert page.locator(".slide p").all_inner_texts() == ["What of one patient’s own level?"]

@@ -3,6 +3,7 @@
   const { make } = window.book;
   const segmenter = new Intl.Segmenter("en", { granularity: "sentence" });
   const LEAD_IN_LENGTH = 90;
+  const LOOKS_BACK = /^(So|Then|Its?|This|These|The (same|second))\b/;
   const LONG_ITEM = 250;
 
   /** A paragraph's sentences, as text (with X for each formula) and as a range of the page. */
@@ -44,7 +45,8 @@
     const before = sentences(element.previousElementSibling);
     const taken = before.splice(-1);
     const short = () => taken.map(({ text }) => text).join().length < LEAD_IN_LENGTH;
-    while (before.length && short() && !continues(before.at(-1))) taken.unshift(before.pop());
+    const wanting = () => short() || LOOKS_BACK.test(taken[0].text);
+    while (before.length && wanting() && !continues(before.at(-1))) taken.unshift(before.pop());
     return taken;
   };
 
@@ -140,6 +142,18 @@
     return [];
   };
 
+  /** What later slides do not show of a first paragraph, and of an equation that ends it. */
+  const opening = (paragraph, slides) => {
+    const words = (parts) => parts.map((part) => part.textContent).join();
+    const later = words(slides.flatMap(({ body }) => body));
+    const next = paragraph.nextElementSibling;
+    const unseen = next?.matches("div.math") && !later.includes(next.textContent);
+    const equation = unseen ? displayed(next).body : [];
+    const shown = later + words(equation);
+    const fresh = ({ range }) => !shown.includes(range.toString().trim());
+    return [say(sentences(paragraph).filter(finished).filter(fresh)), ...equation];
+  };
+
   /** A heading's slide, then those of all that it heads. */
   const section = (element) => {
     const [heading, ...rest] = element.querySelectorAll(":scope > :not(span)");
@@ -150,8 +164,10 @@
     const prose = rest.filter((child) => child.matches("p:not(.cell-caption)"));
     const points = prose.map((paragraph) => paragraph.firstChild).filter(isBoldSentence);
     const lines = points.map((point) => make("p", {}, ...copy(point).childNodes));
-    if (prose.length && (chapter || !(slides.length || lines.length))) {
-      lines.push(say(sentences(prose[0]).filter(finished)));
+    const begins = prose[0] === rest[0] || !slides.length;
+    const exercises = rest.some((child) => child.matches(".exercise"));
+    if (prose.length && (chapter || (begins && !lines.length && !exercises))) {
+      lines.push(...opening(prose[0], slides));
     }
     if (!chapter) for (const slide of slides) slide.under ??= heading;
     return [{ kind: "heading", sources: [element], body: [title, ...lines] }, ...slides];
