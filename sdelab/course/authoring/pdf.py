@@ -9,7 +9,7 @@ from pypdf import PdfReader
 from sdelab.course.authoring.building import build_book
 from sdelab.course.site import browser
 
-_FOOTER = '<div style="width:100%;text-align:center;font-size:9px" class="pageNumber"></div>'
+_FOOTER = '<div style="margin:0 auto 6mm;font-size:9px" class="pageNumber"></div>'
 _NUMBER = """pages => document.querySelectorAll('.page-number')
     .forEach(number => number.textContent = pages[number.closest('a').hash] ?? '')"""
 _MOST_PRINTINGS = 4
