@@ -103,3 +103,13 @@ def test_a_cycle_timed_from_a_distant_origin_is_refused_with_the_remedy():
     assert abs(fit(season, t, y).params["period"]) == pytest.approx(3, abs=0.05)
     with pytest.raises(ValueError, match="Measure t from the first reading"):
         fit(season, t + 1990, y)
+
+
+@pytest.mark.parametrize("level", [0, -300])
+@pytest.mark.parametrize("seed", range(12))
+def test_a_rate_of_either_sign_is_found_on_a_random_walk(seed, level):
+    t = np.arange(200) / 200
+    y = simulate(OU(0.1, level, 1), t, level + 1, rng=seed)
+    found = fit(lambda a, m, s: SDE(lambda x: a * (m - x), s), t, y, method="euler")
+    slope = np.polyfit(y[:-1] - level, np.diff(y) * 200, 1)[0]
+    assert found.params["a"] == pytest.approx(-slope, abs=0.01)

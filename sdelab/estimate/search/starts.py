@@ -1,5 +1,6 @@
 """Places from which to climb a likelihood, when the units of its parameters are unknown."""
 
+import itertools
 import math
 from typing import Any
 
@@ -90,6 +91,21 @@ def rival_starts(likelihood: Likelihood, params: Params) -> list[Params]:
                 if abs(heights[i] - height) > 1e-6
             ]
     return [start for _, start in sorted(found, key=lambda pair: -pair[0])[:4]]
+
+
+def across_ridge(likelihood: Likelihood, params: Params) -> Params | None:
+    """Return a start beyond the end of a ridge on which the product of two parameters is held.
+
+    In a·(m − x), a can only change sign by way of an infinite m, which no climb gets past.
+    """
+    level, factors = float(np.nanmean(likelihood.record.y)), [-(3.0**k) for k in range(-2, 13)]
+    tries = [
+        params | {a: params[a] * f, m: centre + (params[m] - centre) / f}
+        for a, m in itertools.permutations(params, 2)
+        for centre, f in itertools.product([0, level], factors)
+    ]
+    best = max(tries, key=likelihood, default=None)
+    return best if best and likelihood(best) > likelihood(params) - 0.01 else None
 
 
 def first_engine(likelihood: Likelihood, start: Params) -> Engine:

@@ -19,8 +19,8 @@ from .cycles import alias, tuned
 from .explore import explore
 from .linear import fit_linear
 from .polish import polish
-from .scouts import Scout, as_states
-from .starts import first_engine, first_guess
+from .scouts import Scout, as_states, has_tangent
+from .starts import across_ridge, first_engine, first_guess
 
 _OPENING = 3000  # readings, on which the starts of a long record are tried
 
@@ -51,6 +51,9 @@ def maximise(likelihood: Likelihood, guess: Params) -> Estimate:
     estimate = _search(likelihood, start | found, known | set(found), engine)
     if estimate.loglik == -math.inf:  # a scout may have led to where this engine cannot go
         estimate = _best([estimate, polish(likelihood, start)])
+    elif estimate.failure and (engine.closed_form or has_tangent(engine)):
+        across = across_ridge(Scout.like(likelihood), estimate.params)
+        estimate = _best([estimate, polish(likelihood, across)]) if across else estimate
     return estimate if estimate.failure else _unaliased(likelihood, estimate, guess)
 
 
