@@ -14,11 +14,12 @@ from ..data.checks import require_room
 from ..numerics.arrays import diagonals
 from ..numerics.densities import LOG_2PI
 from ..numerics.lapack import empty_band, solve_banded
+from ..types import Array
 from .kalman import Kalman, Pass, predict
 
 
 class Banded(Kalman):
-    """The Kalman filter, with quicker ways to its likelihood and through its loop."""
+    """The Kalman filter, with quicker ways to its likelihood and through its two loops."""
 
     def loglik(self) -> float:
         """Return the log-likelihood."""
@@ -81,3 +82,12 @@ class Banded(Kalman):
                 run.F[rows], run.c[rows], run.Q[rows] = step
                 return run
         return super().run()
+
+    def unwind(self, G: Array, g: Array, V: Array) -> tuple[Array, Array]:
+        """Two backward steps make one, so find every other law first, and then those between."""
+        m, P = g.copy(), V.copy()
+        if len(G):
+            m[:-1:2], P[:-1:2] = predict(g[1::2], V[1::2], G[::2], g[:-1:2], V[:-1:2])
+            m[::2], P[::2] = self.unwind(G[:-1:2] @ G[1::2], m[::2], P[::2])
+            m[1:-1:2], P[1:-1:2] = predict(m[2::2], P[2::2], G[1::2], g[1:-1:2], V[1:-1:2])
+        return m, P

@@ -48,19 +48,6 @@ def backward(m: Array, P: Array, F: Array, c: Array, Q: Array) -> Step:
     return G, m - apply(G, m_next), keep @ P @ keep.mT + G @ Q @ G.mT
 
 
-def unwind(G: Array, g: Array, V: Array) -> tuple[Array, Array]:
-    """Return each state's law, from the `backward` steps; `g` and `V` end with the last state's.
-
-    Each law is `predict` of the next. Two steps make one, so find every other law first.
-    """
-    m, P = g.copy(), V.copy()
-    if len(G):
-        m[:-1:2], P[:-1:2] = predict(g[1::2], V[1::2], G[::2], g[:-1:2], V[:-1:2])
-        m[::2], P[::2] = unwind(G[:-1:2] @ G[1::2], m[::2], P[::2])
-        m[1:-1:2], P[1:-1:2] = predict(m[2::2], P[2::2], G[1::2], g[1:-1:2], V[1:-1:2])
-    return m, P
-
-
 class Pass(NamedTuple):
     """The filter at each row: its law, the step that led there, and its prediction errors."""
 
@@ -161,10 +148,17 @@ class Kalman(Engine):
             G, g, V = backward(m[:-1], P[:-1], run.F[1:], run.c[1:], run.Q[1:])
             chain = G, np.vstack([g, m[-1:]]), np.vstack([V, P[-1:]])
             sampler = functools.partial(_paths, chain, shape[1:])
-            m, P = unwind(*chain)
+            m, P = self.unwind(*chain)
         self.covariances = P
         sd = np.sqrt(diagonals(P).clip(0))
         return States(m.reshape(shape), sd.reshape(shape), float(self._terms(run).sum()), sampler)
+
+    def unwind(self, G: Array, g: Array, V: Array) -> tuple[Array, Array]:
+        """Return each state's law from the `backward` steps; `g` and `V` end with the last law."""
+        m, P = g.copy(), V.copy()
+        for i in range(len(G) - 1, -1, -1):
+            m[i], P[i] = predict(m[i + 1], P[i + 1], G[i], g[i], V[i])
+        return m, P
 
 
 def _paths(chain: Step, shape: tuple[int, ...], paths: int, rng: np.random.Generator) -> Array:

@@ -23,27 +23,25 @@ from ..types import Array, Params, Values
 from .functions import Function, as_function
 
 
-def linear_step(rate: Values, dt: Values) -> tuple[Values, Values, Values]:
+def linear_step(
+    rate: Values, dt: Values, c: Values = 1.0, sigma2: Values = 1.0
+) -> tuple[Values, Values, Values]:
     """Solve dX = (c − rate·X) dt + σ dW over a time `dt`.
 
     Returns
     -------
-    decay, span, spread
-        X(t + dt) is normal, with mean ``decay * X(t) + c * span`` and variance ``σ² * spread``.
-        Both `span` and `spread` tend to `dt` as the rate tends to zero.
+    decay, shift, var
+        X(t + dt) is normal, with mean ``decay * X(t) + shift`` and variance `var`. The last two
+        tend to c·dt and σ²·dt as the rate tends to zero.
     """
     if isinstance(rate, np.ndarray):  # the limit at zero, without a branch for each entry
-        rate = np.where(rate == 0, 1e-200, rate)
+        rate = np.where(rate == 0, 1e-150, rate)
     elif rate == 0:
-        return 1.0, dt, dt
+        return 1.0, c * dt, sigma2 * dt
     elif type(dt) is float and rate * dt == math.inf:
-        return 0.0, 1 / rate, 0.5 / rate
-    change = np.expm1(-rate * dt)  # exp(−rate·dt) − 1, accurate however small
-    span, spread = change * (-1 / rate), 0.5 * change
-    spread += 1.0
-    spread *= span  # (1 − decay²) / (2 rate)
-    change += 1.0
-    return change, span, spread
+        return 0.0, c / rate, sigma2 / (2 * rate)
+    change = np.expm1(-rate * dt)  # decay − 1, accurate however small
+    return change + 1.0, change * (-c / rate), change * (change + 2.0) * (-0.5 * sigma2 / rate)
 
 
 def store(model: Any, **checked: Any) -> None:
@@ -89,8 +87,7 @@ class Linear(Reverting):
 
     def coefficients(self, dt: Values) -> tuple[Values, Values, Values]:
         """Return (slope, shift, var): X(t + dt) given X(t) = x is N(slope·x + shift, var)."""
-        decay, span, spread = linear_step(self.rate, dt)
-        return decay, self.intercept * span, self.sigma**2 * spread
+        return linear_step(self.rate, dt, self.intercept, self.sigma**2)
 
     def moments(self, x: Values, dt: Values) -> tuple[Values, Values]:
         """Return the mean and variance of X(t + dt) given X(t) = x."""
@@ -207,8 +204,7 @@ class CIR(Reverting):
 
     def chi_square(self, x: Values, dt: Values) -> tuple[float, Values, Values]:
         """Return (df, noncentrality, scale): X(t + dt) / scale is noncentral χ² given X(t) = x."""
-        decay, span, _ = linear_step(self.rate, dt)
-        scale = self.sigma**2 * span / 4
+        decay, scale, _ = linear_step(self.rate, dt, self.sigma**2 / 4)
         return 2 * self.feller_ratio, x * (decay / scale), scale
 
     def log_transition(self, x: Values, x_next: Values, dt: Values) -> Values:

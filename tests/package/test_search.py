@@ -113,3 +113,19 @@ def test_a_rate_of_either_sign_is_found_on_a_random_walk(seed, level):
     found = fit(lambda a, m, s: SDE(lambda x: a * (m - x), s), t, y, method="euler")
     slope = np.polyfit(y[:-1] - level, np.diff(y) * 200, 1)[0]
     assert found.params["a"] == pytest.approx(-slope, abs=0.01)
+
+
+@pytest.mark.parametrize("n", [400, 12_000])
+@pytest.mark.parametrize("cycles", [2.2, 3.4])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_season_that_comes_round_only_a_few_times(seed, cycles, n):
+    t = np.arange(n) * 1.0
+    y = simulate(season(0.2, 1, 3, -2, n / cycles), t, rng=seed)
+    assert abs(fit(season, t, y).params["period"]) == pytest.approx(n / cycles, rel=0.15)
+
+
+def test_a_guessed_period_shorter_than_two_gaps_is_not_swapped_for_its_alias():
+    t = np.arange(300) * 1.0
+    y = simulate(season(0.5, 1, 3, -2, 1.3), t, rng=0)
+    assert fit(season, t, y, guess={"period": 1.301}).params["period"] == pytest.approx(1.3, 1e-3)
+    assert abs(fit(season, t, y).params["period"]) == pytest.approx(1 / (1 - 1 / 1.3), 1e-2)

@@ -29,8 +29,7 @@ def regress(
     best = information = squares = log_det = 0.0
 
     def transition(steps: Steps) -> tuple[Values, Values, Values]:
-        decay, span, spread = linear_step(rate, steps.dt)
-        return decay, span if intercept is None else intercept * span, sigma2 * spread
+        return linear_step(rate, steps.dt, 1.0 if intercept is None else intercept, sigma2)
 
     for table, var in innovations(steps, transition, intercept is None, batch):
         errors = table[0]

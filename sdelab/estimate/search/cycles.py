@@ -1,37 +1,37 @@
 """Starts for a model with a frequency, whose likelihood has many narrow peaks."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ...data.record import Record
 from ...models.problem import Problem
-from ...types import Params
+from ...types import Array, Params
 from ..objective import Likelihood
 from .starts import natural_scales, sweep
 
 _LONGEST = 200_000  # readings in a periodogram
 
 
-def strongest_cycle(record: Record, favour: float) -> tuple[float, bool]:
-    """Return the angular frequency of the periodogram's peak, and whether that peak is clear.
-
-    One that stands clear of its neighbours counts `favour` times its height.
-    """
+def periodogram(record: Record) -> tuple[Array, Array, Any]:
+    """Return angular frequencies, the power at each, and whether that stands clear of the rest."""
     y, gaps = record.y.reshape(len(record.t), -1)[:_LONGEST, 0], record.gaps[:_LONGEST]
     short, usual = np.quantile(gaps[gaps > 0] if gaps.any() else 1.0, [0.25, 0.5])
     t = np.minimum(gaps, len(y) * usual).cumsum() + usual  # the groups lie end to end
     step = max(short, t[-1] / len(y) / 10) / 4
     # Rounding the times to a fine grid, with zeros between them, lets an FFT do the sums.
     binned = np.bincount(np.rint(t / step).astype(int), np.nan_to_num(y - np.nanmean(y)))
-    size = 2 ** math.ceil(math.log2(max(4 * len(binned), 64)))
+    unit = 2 ** max(
+        len(binned).bit_length() - 3, 6
+    )  # an FFT is quick if its length has small factors
+    size = unit * math.ceil(4 * len(binned) / unit)
     power = np.abs(np.fft.rfft(binned, size)) ** 2
     # Hold each value against the octave on either side, less its own lobe: an F test.
     k, below = np.arange(6, size // 8), power.cumsum()
     around = below[2 * k] - below[k + 4] + below[k - 4] - below[k // 2 - 1]
     clear = (1.5 * k - 7) / 4 * np.log1p(4 * power[k] / around) > math.log(len(k)) + 1
-    top = np.argmax(power[k] * np.where(clear, favour, 1))
-    return 2 * math.pi * float(k[top] / (size * step)), bool(clear[top])
+    return 2 * math.pi * k / (size * step), power[k], clear
 
 
 def _resonance(likelihood: Likelihood, params: Params, frequency: float) -> float:
@@ -54,17 +54,30 @@ def _resonance(likelihood: Likelihood, params: Params, frequency: float) -> floa
 def tuned(
     likelihood: Likelihood, start: Params, known: set[str], problem: Problem, searched: float = 0.0
 ) -> list[Params]:
-    """Return a start at which the model has the record's cycle, if a parameter can give it that.
+    """Return starts at which the model has the record's cycle, if a parameter can give it that.
 
     If an opening of duration `searched` has been tried, return only what it could have missed.
     """
-    swing, seasonal = getattr(problem.process, "frequency", None), problem.seasonal
-    if not start or (swing is None and not seasonal):
+    if not start or not (problem.seasonal or hasattr(problem.process, "frequency")):
         return []
-    # A season can be far lower than the process's own slow wandering, but a swing is the process.
-    w, clear = strongest_cycle(likelihood.record.observed, 1e12 if seasonal else 2)
-    if not (clear or (swing and not searched)) or (w * searched > 30 and not seasonal):
-        return []
+    w, power, clear = periodogram(likelihood.record.observed)
+    if problem.seasonal:
+        # A season may be far lower than the process's own wandering, or too slow to stand clear.
+        tops = {np.argmax(power * np.where(clear, 1e12, 1)), power.argmax()}
+    else:
+        top = np.argmax(power * (1 + clear))
+        fresh = problem.process.frequency and not searched
+        tops = {top} if fresh or (clear[top] and w[top] * searched <= 30) else set()
+    starts = (
+        _in_tune(likelihood, start, known, problem.seasonal, w.item(top)) for top in sorted(tops)
+    )
+    return [params for params in starts if params]
+
+
+def _in_tune(
+    likelihood: Likelihood, start: Params, known: set[str], seasonal: bool, w: float
+) -> Params | None:
+    """Find the parameter that sets the frequency, make that w, and give the others their sizes."""
     forms = [w, w / (2 * math.pi), 2 * math.pi / w, w**2, -(w**2)]
     # A swing shows only under light damping, which may be a rate, a time, a ratio or its inverse.
     for light in [1.0] if seasonal else [w / 10, 10 / w, 0.1, 10.0]:
@@ -75,7 +88,7 @@ def tuned(
         if score > 0.3:
             break
     else:
-        return []
+        return None
     base[name] = form
     # Hold the damping too, or the sweep would raise it to make up for a noise of the wrong size.
     others = [
@@ -88,7 +101,7 @@ def tuned(
     scales = [*natural_scales(likelihood), size * w**1.5]  # the force that keeps up such a swing
     for _ in range(2):
         base = sweep(likelihood, base, others, scales, False)
-    return [base]
+    return base
 
 
 def alias(likelihood: Likelihood, params: Params, guess: Params) -> Params | None:

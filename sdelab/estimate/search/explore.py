@@ -72,7 +72,9 @@ class _Survey:
         given = {name: start[name] for name in start if name in known}
         first = self.natural[0] | given if self.natural else start
         cycle = tuned(self.scout, first, known, self.problem)
-        leaders = [first, *cycle] if given else [*cycle, first]
+        # Aliases tie, and the earliest wins: a guessed period, or else the periodogram's.
+        guessed = set(given) - set(self.scout.roles.name.values())
+        leaders = [first, *cycle] if guessed else [*cycle, first]
         for params in chain(leaders, self._more_starts(start, known)):
             self.ascend(params)
             # Systems are slow to evaluate, so stop when a second start confirms the best peak.

@@ -64,9 +64,9 @@ def _search(likelihood: Likelihood, start: Params, known: set[str], engine: Engi
     glance = opening // 3 if engine.closed_form else 0
     for size in [size for size in (glance, opening) if 0 < 3 * size < n]:
         part = replace(likelihood, record=record.rows(slice(size)))
-        starts = [lead.params for lead in explore(part, start, known, engine)]
         # A cycle can be too slow or too faint to show in a part.
-        starts += tuned(Scout.like(likelihood), start, known, engine.problem, part.record.duration)
+        starts = tuned(Scout.like(likelihood), start, known, engine.problem, part.record.duration)
+        starts += [lead.params for lead in explore(part, start, known, engine)]
         estimate = _best([polish(likelihood, params) for params in starts])
         if not estimate.failure and (size == opening or _shows(part, estimate, n / size)):
             return estimate
