@@ -1,5 +1,6 @@
 """Lamperti's transform z = ∫ dx / σ(x), in a table. On that scale the diffusion is 1."""
 
+import functools
 import math
 
 import numpy as np
@@ -11,7 +12,12 @@ from .dynamics import Dynamics
 _STEP = 0.0125
 _U = _STEP * np.arange(-1440, 1441)
 _SINH, _COSH = np.sinh(_U), np.cosh(_U) * _STEP
-_GAUSS = list(zip(*np.polynomial.legendre.leggauss(3)))
+
+
+@functools.cache
+def _gauss(size: int) -> list[tuple[float, float]]:
+    """Return Gauss's nodes and weights for a mean over (0, 1)."""
+    return [((x + 1) / 2, w / 2) for x, w in zip(*np.polynomial.legendre.leggauss(size))]
 
 
 def spread_out(domain: tuple[float, float], centre: float, width: float) -> tuple[Array, Array]:
@@ -25,9 +31,8 @@ def spread_out(domain: tuple[float, float], centre: float, width: float) -> tupl
     below, above = centre - low, high - centre
     unit = min(width / min(below, above), 0.5)
     # The log odds of the distances to the two ends. Rounding blurs the way to any end but 0.
-    odds = (unit * _SINH).clip(
-        -70 if low in (0, -math.inf) else -24, 70 if above == math.inf else 24
-    )
+    least, most = -70 if low in (0, -math.inf) else -24, 70 if above == math.inf else 24
+    odds = (unit * _SINH).clip(least, most)
     if above == math.inf:
         distance = below * np.exp(odds)
         return low + distance, distance * unit * _COSH
@@ -58,10 +63,8 @@ def natural_domain(
             last = int(np.argmin(alive(outwards)))
             if not last:
                 break
-            ends[side], outwards = (
-                outwards[last],
-                np.linspace(outwards[last - 1], outwards[last], 64),
-            )
+            ends[side] = outwards[last]
+            outwards = np.linspace(outwards[last - 1], outwards[last], 64)
     return ends[0], ends[1]
 
 
@@ -96,6 +99,8 @@ class Lamperti:
     ----------
     table : ndarray
         Increasing values of z that span its range.
+    middle : float
+        The z of `centre`.
     walled : bool
         Whether the lower end of the domain is a finite distance away. It is then at z = 0.
     """
@@ -104,7 +109,6 @@ class Lamperti:
         self.dynamics, self.t, self.centre = dynamics, t, centre
         self.domain = natural_domain(dynamics, centre, width, t)
         x, dx = self._states = spread_out(self.domain, centre, width)
-        self._potentials: dict[float, Hermite] = {}
         sigma = np.broadcast_to(self.sigma(x), x.shape)
         run, origin = usable(x, dx / sigma, sigma)
         x, sigma, dz = x[run][::2], sigma[run][::2], (dx / sigma)[run]
@@ -121,6 +125,7 @@ class Lamperti:
         keep = np.append(grows, True) & np.append(True, grows)
         self.table, x, sigma = z[keep], x[keep], sigma[keep]
         self._x, self._z = Hermite(self.table, x, sigma), Hermite(x, self.table, 1 / sigma)
+        self.middle = z[origin]
 
     def sigma(self, x: Array) -> Values:
         """Return dx/dz."""
@@ -134,16 +139,29 @@ class Lamperti:
 
     def z(self, x: Array) -> Array:
         """Return the places of the states `x`; those beyond the table go to its ends."""
+        if self.dynamics.additive:
+            return ((x - self.base) / self.sigma(x)).clip(self.table[0], self.table[-1])
         x = np.clip(x, self._z.knots[0], self._z.knots[-1])
         z = self._z(x)
         return z + (x - self.x(z)) / self.sigma(x)  # a Newton step, to undo `self.x` exactly
 
+    def speed(self, z: Array, t: Values) -> Values:
+        """Return the diffusion of z, which is 1 unless σ depends on the time."""
+        if not self.dynamics.timed_diffusion:
+            return 1.0
+        x = self.x(z)
+        return np.abs(self.dynamics.diffusion(x, t)) / self.sigma(x)
+
+    def frozen(self, z: Array, t: Values) -> Array:
+        """Return the places of `z` on the scale of the diffusion frozen at another time."""
+        if not self.dynamics.timed_diffusion:
+            return z
+        return z * sum(weight / self.speed(share * z, t) for share, weight in _gauss(12))
+
     def densities(self, z: Array, t: float) -> tuple[Array, Array]:
         """Return the logs of the speed and scale densities of z, with time frozen at t."""
-        if t not in self._potentials:
-            self._potentials = {t: potential(self.dynamics, self._states, t)[0]}
         x = self.x(z)
-        integral, stretch = self._potentials[t](x), np.log(self.sigma(x))
+        integral, stretch = potential(self.dynamics, self._states, t)[0](x), np.log(self.sigma(x))
         return stretch + integral - np.log(self.dynamics.diffusion(x, t) ** 2), stretch - integral
 
     def drift(self, z: Array, t: Values, step: Values, span: Values = None) -> Array:
@@ -153,10 +171,11 @@ class Lamperti:
         """
         dynamics, x = self.dynamics, self.x(z)
         sigma = np.abs(dynamics.diffusion(x, t))
-        times = [(t, 1.0)]
         if dynamics.timed and span is not None:
-            times = [(t + span * root / 2, weight / 2) for root, weight in _GAUSS]
-        pull = sum((w * dynamics.drift(x, s) for s, w in times), np.zeros(x.shape)) / sigma
+            b = sum(w * dynamics.drift(x, t + span * (share - 0.5)) for share, w in _gauss(3))
+        else:
+            b = dynamics.drift(x, t)
+        pull = (b + np.zeros(x.shape)) / sigma  # b may be one number
         if dynamics.additive:
             return pull
         room = np.minimum(x - self.domain[0], self.domain[1] - x)

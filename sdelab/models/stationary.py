@@ -50,6 +50,8 @@ class StationaryLaw:
         if dynamics.timed:
             raise refuse_stationary(process, "its coefficients depend on the time")
         centre = float(dynamics.interior(0.5 if near is None else near, 0.5 * (near is None)))
+        if not abs(dynamics.diffusion(np.array([centre]), 0.0)) > 0:  # noise can put `near` below 0
+            centre = abs(centre) or 0.5
         width = 100 * abs(centre) or 1.0
         domain = natural_domain(dynamics, centre, width, 0.0)
         for _ in range(10):  # zoom in on the bulk of the law

@@ -55,5 +55,5 @@ def diagonals(matrices: Array) -> Array:
 def alike(*keys: Values) -> list[Any]:
     """Return the indices of each set of entries that agree in every key."""
     order = np.lexsort(keys)
-    changes = np.any([np.diff(key[order]) != 0 for key in keys], axis=0)
+    changes = (np.diff(np.array(keys)[:, order]) != 0).any(axis=0)
     return np.split(order, np.flatnonzero(changes) + 1) if len(order) else []

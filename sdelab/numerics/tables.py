@@ -1,7 +1,9 @@
 """Smooth functions that are known only in a table."""
 
+import math
+from typing import Any
+
 import numpy as np
-import scipy
 
 from ..types import Array, Values
 
@@ -29,15 +31,48 @@ def running_integral(f: Array, origin: int) -> Array:
     return np.concatenate([below, [0.0], np.cumsum(pieces[origin:])])
 
 
+def cubic_weights(places: Array, size: int) -> tuple[Any, Array]:
+    """Return the first of the four entries of a table around each place, and their weights.
+
+    The table has `size` entries, at the places 0, 1, 2, ….
+    """
+    first = (places - 1).astype(int).clip(0, size - 4)
+    s = places - first
+    weights = [math.prod((s - j) / (k - j) for j in range(4) if j != k) for k in range(4)]
+    return first, np.stack(weights, axis=-1)
+
+
+def cubic_matrix(places: Array, size: int) -> Array:
+    """Return the matrix that interpolates such a table to the places."""
+    first, weights = cubic_weights(places, size)
+    matrix = np.zeros((*places.shape, size))
+    np.put_along_axis(matrix, first[..., None] + np.arange(4), weights, axis=-1)
+    return matrix
+
+
 def refine(nodes: Array, masses: Array, size: int) -> tuple[Array, Array]:
-    """Spread masses on smoothly spaced nodes, down axis 0, over `size` closer nodes.
+    """Spread masses on smoothly spaced nodes, along the last axis, over `size` closer nodes.
 
     It is the logs that are interpolated, so a normal law comes out exact from very few nodes.
     """
-    if len(nodes) < 4 or nodes[0] == nodes[-1]:
-        return np.full(size, nodes[0]), np.full((size, *masses.shape[1:]), 1 / size)
-    coarse, fine = np.arange(len(nodes)), np.linspace(0, len(nodes) - 1, size)
-    logs = np.log(masses / masses.max(axis=0) + 1e-30)
-    spread = np.exp(scipy.interpolate.CubicSpline(coarse, logs)(fine))
-    closer = scipy.interpolate.CubicSpline(coarse, nodes)(fine).clip(nodes[0], nodes[-1])
-    return closer, spread / spread.sum(axis=0)
+    count = nodes.shape[-1]
+    if count < 4:
+        return np.full(size, nodes[0]), np.full((*masses.shape[:-1], size), 1 / size)
+    matrix = cubic_matrix(np.linspace(0, count - 1, size), count).T
+    spread = np.exp(np.log(masses.clip(0) / masses.max(axis=-1, keepdims=True) + 1e-30) @ matrix)
+    low, high = nodes[..., :1], nodes[..., -1:]
+    return (nodes @ matrix).clip(low, high), spread / spread.sum(axis=-1, keepdims=True)
+
+
+def times_power(rows: Array, matrices: Array, power: int) -> Array:
+    """Return ``rows @ matrices ** power`` for two stacks, squaring while that saves work."""
+    shape = rows.shape
+    if len(matrices) == 1:
+        rows = rows.reshape(1, -1, shape[-1])
+    while power:
+        if power % 2 or power * (rows.shape[1] + 4) < 2 * shape[-1]:
+            rows, power = rows @ matrices, power - 1
+        else:
+            matrices, power = matrices @ matrices, power // 2
+            matrices[matrices < 1e-150] = 0  # subnormal products are slow
+    return rows.reshape(shape)

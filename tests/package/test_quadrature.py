@@ -9,6 +9,11 @@ from scipy import integrate, stats
 
 import sdelab
 from sdelab import CIR, OU, SDE, Brownian, Normal, StateSpace, loglik, simulate, smooth
+from sdelab.data.record import read
+from sdelab.filters.quadrature import Quadrature
+from sdelab.models.problem import Problem
+from sdelab.models.statespace import parts_of
+from sdelab.numerics.tables import cubic_matrix, times_power
 
 from .references import MODEL, assert_mean, grid_filter, quick, series
 
@@ -290,3 +295,80 @@ def test_a_search_on_a_coarse_level_ends_at_the_converged_peak():
         moved = (found.params[name] + k * found.stderr[name] / 5 for k in (1, -1))
         up, down = (sdelab.loglik(well(**found.params | {name: value}), t, y) for value in moved)
         assert abs(up - down) / 0.4 < 0.05  # the slope, per standard error
+
+
+@pytest.mark.parametrize("gap", [1e-9, 1e-5, 1e-3, 0.3])
+@pytest.mark.parametrize("start", ["stationary", "diffuse"])
+def test_gaps_far_shorter_than_the_nodes_are_apart(gap, start):
+    t = poisson_times(300, gap)
+    y = simulate(StateSpace(MODEL, Normal(0.5), 2.0), t, rng=0)
+    found, expected = (smooth(model, t, y, 0.5, start) for model in (HIDDEN_OU, MODEL))
+    assert found.loglik == pytest.approx(expected.loglik, abs=TOLERANCE)
+    assert_allclose((found.mean - expected.mean) / expected.sd, 0, atol=0.01)
+    assert_allclose(found.sd, expected.sd, rtol=0.01)
+
+
+def test_residuals_and_paths_across_such_gaps():
+    t = poisson_times(60, 0.01)
+    y = simulate(StateSpace(MODEL, Normal(1.0), 2.0), t, rng=0)
+    fits = [sdelab.fit(lambda m=m: m, t, y, 1.0, "stationary") for m in (HIDDEN_OU, MODEL)]
+    assert_allclose(fits[0].residuals, fits[1].residuals, atol=0.005)
+    steps = np.diff(fits[0].smooth().sample(500, rng=0), axis=0)
+    cov = sdelab.gp_regression(MODEL, t, y, 1.0, "stationary").cov
+    expected = np.diff(np.diff(cov, axis=0), axis=1).diagonal()
+    apart = np.diff(t) > 2e-4  # closer readings are one moment
+    assert_allclose((steps.var(axis=1) / expected)[apart], 1, atol=0.3)
+
+
+def test_a_burst_of_readings_is_not_one_moment():
+    t = np.concatenate([np.arange(10.0), 10 + 1e-5 * np.arange(200), [300.0]])
+    y = simulate(StateSpace(MODEL, Normal(0.1), 2.0), t, rng=0)
+    assert loglik(HIDDEN_OU, t, y, 0.1) == pytest.approx(loglik(MODEL, t, y, 0.1), abs=TOLERANCE)
+
+
+@pytest.mark.parametrize("start", ["stationary", 1.0])
+def test_noise_that_puts_most_readings_below_an_undeclared_end(start):
+    model, t, y = CIR(1, 1, 1), np.arange(5.0), [-1.0, 2.0, -0.5, -2.0, 0.4]
+    expected = loglik(model, t, y, 2.0, start)
+    assert loglik(hidden_cir(model), t, y, 2.0, start) == pytest.approx(expected, abs=TOLERANCE)
+
+
+def following(made_for, t, y, noise):
+    """Return the log-likelihood of any model, under the plan that was made for one."""
+
+    def engine(model, plan=None):
+        return Quadrature(Problem(parts_of(model, noise, "stationary"), read(t, y)), plan)
+
+    (first := engine(made_for)).loglik()
+    return lambda model: engine(model, first.plan).loglik()
+
+
+@pytest.mark.parametrize("rate, sigma", [(0.02, 0.5), (20, 2.5), (0.7, 0.2), (0.7, 5)])
+@pytest.mark.parametrize("noise", [0, 0.2])
+@pytest.mark.parametrize("even", [False, True])
+def test_a_plan_is_not_badly_wrong_far_from_where_it_was_made(rate, sigma, noise, even):
+    t, y = series(100, noise, even=even)
+    found = following(HIDDEN_OU, t, y, noise)(SDE(lambda x: rate * (2 - x), sigma))
+    assert found == pytest.approx(loglik(OU(rate, 2, sigma), t, y, noise, "stationary"), abs=1)
+
+
+@pytest.mark.parametrize("t", [0.5 * np.arange(100), poisson_times(100, 0.5)])
+def test_the_likelihood_is_smooth_under_a_plan_that_was_made_elsewhere(t):
+    def well(depth):
+        return SDE(lambda x: depth * (x - x * x * x), 0.7)
+
+    y = simulate(StateSpace(WELL, Normal(0.3), 1), t, method="euler", max_step=0.01, rng=0)
+    planned, depths = following(well(0.3), t, y, 0.3), np.linspace(1.1, 1.2, 11)
+    values = [planned(well(depth)) for depth in depths]
+    assert_allclose(values, np.polyval(np.polyfit(depths, values, 3), depths), rtol=0, atol=1e-4)
+
+
+@quick
+@given(st.integers(0, 10**6), st.integers(4, 30), st.integers(0, 70))
+def test_tables_interpolate_cubics_and_raise_matrices(seed, size, power):
+    rng = np.random.default_rng(seed)
+    cubic, places = np.polynomial.Polynomial(rng.random(4)), rng.uniform(-1, size, 9)
+    assert_allclose(cubic_matrix(places, size) @ cubic(np.arange(size)), cubic(places), atol=1e-8)
+    rows, matrices = rng.random((2, 3, size)), rng.dirichlet(np.ones(size), (2, size))
+    expected = rows @ np.linalg.matrix_power(matrices, power)
+    assert_allclose(times_power(rows, matrices, power), expected)

@@ -41,9 +41,9 @@ def polish(likelihood: Likelihood, params: Params, axes: Array | None = None) ->
 
     # If the state forgets within every gap, only σ²/rate matters: a peak is the engine's own error.
     names, gaps = likelihood.roles.name, likelihood.record.gaps
-    white = params.get(names.get("rate", ""), 0) * gaps[gaps > 0].min() > 8
+    white, mostly = params.get(names.get("rate", ""), 0) * np.quantile(gaps[gaps > 0], [0, 0.1]) > 8
     if not peak.converged or (white and "sigma" in names and not engine.closed_form):
-        return Estimate(params, peak.value, NO_CORRELATION if white else lost(params))
+        return Estimate(params, peak.value, NO_CORRELATION if mostly else lost(params))
     estimate = Estimate(params, peak.value, plan=engine.plan, axes=axes)
     return _from_zero_up(replace(likelihood, plan=engine.plan), estimate)
 

@@ -1,4 +1,4 @@
-"""What each reading says, by itself, about the state on Lamperti's scale."""
+"""What each reading says about the state on Lamperti's scale, whatever the process does."""
 
 import math
 from collections.abc import Callable
@@ -11,6 +11,9 @@ from ...models.problem import Problem
 from ...numerics.arrays import blocks
 from ...types import Array
 
+_CELLS = 128  # in a table of one reading's likelihood
+_WIDE, _CORE = 32, 4  # falls from its top in the log-likelihood: 8 and 2.8 sds, if it is normal
+
 
 class Readings(NamedTuple):
     """An entry for each row. A window is a pair of such arrays: the low ends and the high."""
@@ -21,29 +24,48 @@ class Readings(NamedTuple):
     allowed: Callable[[float], Array]  # the window that reaches so many sds
 
 
-def normal_readings(problem: Problem, scale: Lamperti) -> Readings:
-    """Carry the error bars over to the scale."""
+def normal_readings(problem: Problem, scale: Lamperti, fastest: float) -> Readings:
+    """Carry the error bars over to the scale, where the diffusion is at most `fastest`."""
     problem.require_inside()
-    y, sd = np.nan_to_num(problem.values, nan=scale.centre), np.sqrt(problem.noise_var)
-    sharp = problem.record.seen & (sd <= 1e-9 * (np.abs(y) + abs(scale.centre)))
+    record = problem.record
+    y, sd = np.where(record.seen, problem.values, scale.centre), np.sqrt(problem.noise_var)
+    sharp = record.seen & (sd <= 1e-9 * (np.abs(y) + abs(scale.centre)))
+    beyond = y - y.clip(*scale.domain)
     outside = sharp & ((y <= scale.domain[0]) | (y >= scale.domain[1]))
     if outside.any():
         row = int(outside.argmax())
         raise ValueError(
             f"the diffusion vanishes between {scale.centre:g} and the reading {y[row]:g} at "
-            f"{problem.record.place(row)}"
+            f"{record.place(row)}"
         )
-    sd, beyond = np.where(sharp, 0.0, sd), y - np.clip(y, *scale.domain)
+    if problem.exact:
+        points = np.array([scale.z(y)] * 2)
+        return Readings(sharp, np.where(sharp, 0, math.inf), points, lambda reach: points)
 
-    def allowed(reach: float) -> Array:
-        half = np.hypot(beyond, reach * sd)
-        return scale.z(np.array([y - half, y + half])) if sd.any() else np.tile(scale.z(y), (2, 1))
+    def window(reach: float) -> Array:
+        half = np.hypot(beyond, reach * sd) * ~sharp
+        return scale.z(np.array([y - half, y + half]))
 
-    core = allowed(2)
-    flanks = np.abs(allowed(4) - core) / 2 if sd.any() else np.zeros((2, len(y)))
-    flanks[0, core[0] <= scale.table[0]] = math.inf  # that side is cut off, not sharp
-    width = np.maximum(flanks.min(axis=0), flanks[1] / 3)
-    return Readings(sharp, np.where(problem.record.seen, width, math.inf), core, allowed)
+    core = window(2)
+    width = np.where(record.seen, (window(4)[1] - core[1]) / 2, math.inf)
+    drag = _drag(problem, (core[0] + core[1]) / 2, width, fastest)
+    return Readings(sharp, width, core, lambda reach: window(reach) + drag)
+
+
+def _drag(problem: Problem, z: Array, sd: Array, fastest: float) -> Array:
+    """Return how much to widen the window of an outlier, whose neighbours drag the state away."""
+    record, extra = problem.record, np.zeros((2, len(z)))
+    rows = np.flatnonzero(record.seen)
+    z, var, t, group = z[rows], sd[rows] ** 2, record.t[rows], record.group[rows]
+    apart = np.where(group[1:] == group[:-1], (t[1:] - t[:-1]) * fastest**2, math.inf)
+    # For Brownian motion each neighbour is one more reading, with the gap added to its variance.
+    weights, jumps = np.zeros((2, 2, len(rows)))
+    weights[0, 1:], weights[1, :-1] = 1 / (apart + var[:-1]), 1 / (apart + var[1:])
+    jumps[0, 1:], jumps[1, :-1] = z[:-1] - z[1:], z[1:] - z[:-1]
+    shift = 1.2 * (weights * jumps).sum(axis=0) / (1 / var + weights.sum(axis=0))
+    usual = 1.5 * sd[rows]
+    extra[:, rows] = np.fmin(shift + usual, 0), np.fmax(shift - usual, 0)
+    return extra
 
 
 def other_readings(problem: Problem, scale: Lamperti, span: tuple[float, float]) -> Readings:
@@ -51,16 +73,12 @@ def other_readings(problem: Problem, scale: Lamperti, span: tuple[float, float])
     record = problem.record
     rows = np.flatnonzero(record.seen)
     which: Any = slice(None)
-    if not problem.observation.timed:
+    if not problem.observation.timed:  # equal counts say the same
         _, distinct, which = np.unique(record.y[rows], return_index=True, return_inverse=True)
         rows = rows[distinct]
-    ends = np.array(span)[:, None].repeat(len(rows), axis=1)
-    found = np.empty((5, len(rows)))
-    for some, _ in blocks(len(rows), 4000):
-        wide, _ = _zoom(problem, scale, rows[some], ends[:, some], 32)
-        found[:, some] = np.vstack([wide, *_zoom(problem, scale, rows[some], wide, 4)])
+    found = [_search(problem, scale, rows[some], span) for some, _ in blocks(len(rows), 2000)]
     table = np.full((5, len(record.t)), math.inf)
-    table[:, record.seen] = found[:, which]
+    table[:, record.seen] = np.hstack(found)[:, which]
     wide, core, sd = table[:2], table[2:4], table[4]
 
     def allowed(reach: float) -> Array:
@@ -69,28 +87,40 @@ def other_readings(problem: Problem, scale: Lamperti, span: tuple[float, float])
     return Readings(np.zeros(len(record.t), dtype=bool), sd, core, allowed)
 
 
-def _zoom(
-    problem: Problem, scale: Lamperti, rows: Any, ends: Array, drop: float
-) -> tuple[Array, Array]:
-    """Narrow `ends` to where the log-likelihood is within `drop` of its top; add the sd there."""
-    for _ in range(12):
-        cell = (ends[1] - ends[0]) / 32
-        z = ends[0][:, None] + cell[:, None] * np.arange(33)
-        logs = np.fmax(problem.log_density(rows[:, None], scale.x(z)), -np.inf)
-        top = np.where(logs < np.inf, logs, -np.inf).max(axis=1, keepdims=True)
-        if top.min() == -math.inf:
-            row = rows[top.argmin()]
-            raise ValueError(
-                f"the reading {problem.record.y[row]:g} at "
-                f"{problem.record.place(row)} is outside the support of its distribution"
-            )
-        high = logs >= top - drop
-        first, last = (
-            np.maximum(high.argmax(axis=1) - 1, 0),
-            np.minimum(33 - high[:, ::-1].argmax(axis=1), 32),
+def _search(problem: Problem, scale: Lamperti, rows: Any, span: tuple[float, float]) -> Array:
+    """Zoom in on each likelihood; return its wide window, its core and its sd, stacked."""
+    ends, wide = np.outer(span, np.ones(len(rows))), None
+    for _ in range(24):
+        z = np.linspace(ends[0], ends[1], _CELLS + 1, axis=1)
+        logs, cell = _log_likelihood(problem, rows, scale.x(z)), z[:, 1] - z[:, 0]
+        ends, cells = _within(z, logs, _WIDE)
+        finest = cell.min() < 1e-9 * np.abs(ends).max()
+        if wide is None and (cells >= 6 or finest):
+            wide = ends
+        if wide is not None:
+            ends, cells = _within(z, logs, _CORE)
+            if cells >= 6 or finest:
+                break
+    bends = np.abs(np.diff(logs.clip(-3 * _CORE, 0), 2)) * (logs[:, 1:-1] >= -_CORE)
+    return np.vstack([ends if wide is None else wide, ends, cell / np.sqrt(bends.max(axis=1))])
+
+
+def _log_likelihood(problem: Problem, rows: Any, x: Array) -> Array:
+    """Return each reading's log-likelihood at a row of states, less its greatest finite value."""
+    logs = np.fmax(problem.log_density(rows[:, None], x), -np.inf)
+    top = np.where(logs < np.inf, logs, -np.inf).max(axis=1, keepdims=True)
+    if top.min() == -math.inf:
+        row = rows[top.argmin()]
+        raise ValueError(
+            f"the reading {problem.record.y[row]:g} at "
+            f"{problem.record.place(row)} is outside the support of its distribution"
         )
-        ends = ends[0] + cell * np.array([first, last])
-        if np.min(last - first) >= 10 or cell.min() < 1e-9 * np.abs(ends).max():
-            break
-    bends = np.abs(np.diff((logs - top).clip(-drop - 8, 0), 2)) * high[:, 1:-1]
-    return ends, cell / np.sqrt(bends.max(axis=1))
+    return logs - top
+
+
+def _within(z: Array, logs: Array, fall: float) -> tuple[Array, int]:
+    """Return the windows outside which the logs are below −`fall`, and the fewest cells in one."""
+    high = logs >= -fall
+    first = np.maximum(high.argmax(axis=1) - 1, 0)
+    last = np.minimum(_CELLS + 1 - high[:, ::-1].argmax(axis=1), _CELLS)
+    return z[np.arange(len(z)), [first, last]], np.min(last - first)

@@ -4,7 +4,6 @@ A window is the part of the process's own range that the reading allows. It is o
 the quadrature checks it by trying wider ones.
 """
 
-import functools
 import math
 from typing import Any
 
@@ -14,11 +13,12 @@ import scipy
 from ...models.lamperti import Lamperti
 from ...models.problem import Problem
 from ...types import Array
-from .kernel import LEVELS, Kernel
+from .mesh import LEVELS
 from .motion import Motion
 from .readings import normal_readings, other_readings
 
-_GOLDEN = (math.sqrt(5) - 1) / 2
+_GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples sample the times without keeping to any season
+_STEPS_PER_RELAXATION = 1.5  # at level 0
 
 
 class Windows:
@@ -30,6 +30,8 @@ class Windows:
         The first row of each moment, and the moment of each row.
     t, gap, opens, seen : ndarray
         For each moment: its time, the gap before it, whether it begins a group, and has a reading.
+    precision : ndarray
+        For each moment, one over the variance of its readings on the scale.
     readings, motion
         What the readings allow, and what the process does.
     pace : float
@@ -38,36 +40,34 @@ class Windows:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, record, dynamics = problem, problem.record, problem.dynamics
-        spread = (np.arange(16 if dynamics.timed else 1) * _GOLDEN + 0.5) % 1
-        times = record.t.min() + spread * np.ptp(record.t)
+        shares = (np.arange(16 if dynamics.timed else 1) * _GOLDEN + 0.5) % 1
+        times = record.t.min() + shares * np.ptp(record.t)
         self.scale = scale = Lamperti(dynamics, *self._centre(times[0]), times[0])
-        self.kernel = Kernel(problem.process, scale, times)
-        self.motion = motion = Motion(self.kernel, record, times)
-        middle = scale.z(np.array([scale.centre]))[0]
-        self.visited = middle, middle
-        self.readings = (
-            normal_readings(problem, scale)
-            if problem.normal
-            else other_readings(problem, scale, self.span(LEVELS[-1].reach))
-        )
+        self.motion = motion = Motion(scale, problem, times)
+        self._visited = scale.middle, scale.middle
+        if problem.normal:
+            self.readings = normal_readings(problem, scale, motion.fastest)
+        else:
+            self.readings = other_readings(problem, scale, self.span(LEVELS[-1][0]))
 
         # The least that the readings ask of the state: the nearest points of their cores.
-        asked = np.where(record.seen, np.clip(middle, *self.readings.core), middle)
-        self.visited = asked.min(), asked.max()
-        self.bulk = self.span(1.0)
-        typical = (asked + self.readings.core.mean(axis=0).clip(*self.bulk))[record.seen] / 2
-        stiffness = np.interp(typical, motion.table, motion.stiffness)
-        self.pace = 1.5 * math.sqrt(np.mean(stiffness**2))
-        self.stiffest = np.interp(np.linspace(*self.bulk, 30), motion.table, motion.stiffness).max()
-        self._merge()
-        z = asked[self.leaders]
-        self.pull = np.interp(z, motion.table, np.abs(motion.rise).max(axis=0))
-        if dynamics.timed:  # the drift at each moment, over the gaps on either side of it
-            shares = np.linspace(0, 1, 7)[:, None]
-            times = self.t - self.gap + shares * (self.gap + np.append(self.gap[1:], 0))
-            z = np.maximum(z, 0.3 * math.sqrt(record.mean_gap)) if scale.walled else z
-            pulls = scale.drift(z + 0 * times, times, 1e-3 * math.sqrt(record.mean_gap))
-            self.pull = np.nan_to_num(np.abs(pulls * self.kernel.speed(z, times)).max(axis=0))
+        low, high = self.readings.core[:, record.seen]
+        asked = np.clip(scale.middle, low, high)
+        self._visited = asked.min(initial=scale.middle), asked.max(initial=scale.middle)
+        bulk = self.span(1.0)
+        typical = (asked + ((low + high) / 2).clip(*bulk)) / 2
+        self.pace = _STEPS_PER_RELAXATION * math.sqrt(np.mean(motion.stiffness(typical) ** 2))
+        self.pull = motion.pull(typical).max()
+
+        new = self._begins_moment(np.minimum(self.readings.sd, (bulk[1] - bulk[0]) / 6))
+        self.leaders, self.moment = np.flatnonzero(new), new.cumsum() - 1
+        self.t, self.opens = record.t[new], record.opens[new]
+        self.gap = record.gaps if new.all() else np.diff(self.t, prepend=0) * ~self.opens
+        self.seen = np.logical_or.reduceat(record.seen, self.leaders)
+        self.precision = np.add.reduceat(self.readings.sd**-2.0, self.leaders)
+        if problem.start.law is not None:
+            sds = 2 if problem.start.normal else 6  # any other law may have finer features
+            self.precision[self.opens] += (sds / np.ptp(self._start(1.0))) ** 2
 
     def _centre(self, t: float) -> tuple[float, float]:
         """Return a typical state, and the size of a typical change."""
@@ -75,131 +75,88 @@ class Windows:
         if problem.normal:
             seen = problem.values[problem.record.seen]
             centre, width = np.median(seen), seen.std() / 4
+            visited = np.array([centre, problem.start.value or centre])
             if dynamics.bounded:
                 centre = dynamics.interior(centre, 0.01 * width or 0.01)
-            elif not abs(dynamics.diffusion(np.array([centre]), t)) > 0:
-                centre = np.abs(seen).mean()
+            elif not np.prod(np.sign(dynamics.diffusion(visited, t) * np.ones(2))) > 0:
+                centre = problem.start.value or np.abs(seen).mean()  # noise hid the state's side
         else:
             centre, width = problem.first_guess(), 0.0
             centre = dynamics.interior(centre, 0.1 * (centre in dynamics.domain))
         sigma = abs(float(np.mean(dynamics.diffusion(np.array([centre]), t))))
         return float(centre), float(width) or sigma * math.sqrt(problem.record.mean_gap)
 
-    def _merge(self) -> None:
-        """Join rows whose gap is nothing beside their noise; it would only cost nodes."""
+    def _begins_moment(self, blur: Array) -> Any:
+        """Tell which rows do. A gap that is nothing beside the `blur` would only cost nodes."""
         record = self.problem.record
-        blur = np.minimum(
-            self.readings.sd / self.motion.fastest, np.ptp(self.bulk) / 6 / self.motion.fastest
-        )
-        least = np.minimum(3e-4 * np.minimum(blur, np.roll(blur, 1)) ** 2, record.mean_gap / 50)
-        tiny = (record.gaps <= least) & ~record.opens
-        tiny |= (
-            ~record.opens
-            & (record.gaps <= 4 * np.spacing(np.abs(record.t)))
-            & ~(self.readings.sharp & np.roll(record.seen, 1))
-        )
-        share = np.cumsum(np.where(tiny & (least > 0), record.gaps / least, 0))
-        share -= np.maximum.accumulate(np.where(tiny, 0, share))  # a long run is cut now and then
-        new = ~tiny | (np.diff(np.floor(share), prepend=0) > 0)
-        self.leaders, self.moment = np.flatnonzero(new), new.cumsum() - 1
-        self.t, self.opens = record.t[self.leaders], record.opens[self.leaders]
-        self.gap = np.where(self.opens, 0, np.diff(self.t, prepend=0))
-        if len(self.leaders) == len(new):
-            self.gap = record.gaps
-        self.seen = np.logical_or.reduceat(record.seen, self.leaders)
-        self.reading_sd = np.add.reduceat(self.readings.sd**-2.0, self.leaders) ** -0.5
-
-    def steps(self, pace: float, doublings: int) -> Any:
-        """Return the number of steps across each gap."""
-        steps = 2 ** (np.ceil(np.log2(np.clip(self.gap * pace, 1, 1e9))).astype(int) + doublings)
-        # One step is ample where the noise hides a gap that is short for the drift.
-        hidden = (
-            25 * self.gap * self.motion.fastest**2
-            < np.minimum(self.reading_sd, np.roll(self.reading_sd, 1)) ** 2
-        )
-        if self.problem.dynamics.timed:
-            hidden &= self.gap * 2**doublings < self.problem.record.mean_gap / 4
-        return np.where(hidden & (self.gap * self.stiffest * 2**doublings < 0.02), 1, steps)
+        gaps, blur = record.gaps[1:], np.minimum(blur[1:], blur[:-1]) / self.motion.fastest
+        nothing = np.minimum(1e-4 * blur**2, record.mean_gap / 50)
+        tiny = (gaps <= nothing) & ~record.opens[1:]
+        # Many such gaps in a row add up to something, so a new moment begins whenever they do.
+        total = np.cumsum(np.where(tiny & (nothing > 0), gaps / nothing, 0))
+        total -= np.maximum.accumulate(np.where(tiny, 0, total))
+        return np.append(True, ~tiny | (np.diff(np.floor(total), prepend=0) > 0))
 
     def _start(self, reach: float) -> Array:
         """Return the window of the start."""
-        problem, start = self.problem, self.problem.start
-        if start.diffuse:
-            ends = self.readings.allowed(reach)[:, problem.record.first]
-            low, high = ends.min(), ends.max()
-            if not self.scale.walled and self.scale.domain[0] > -math.inf:
-                # That end is infinitely far away, but a flat prior has next to no mass near it.
-                end, top = self.scale.domain[0], self.scale.x(ends[1]).min()
-                low = max(
-                    low, self.scale.z(np.array([end + (top - end) * math.exp(-1.8 * reach)]))[0]
-                )
-            return np.array([low, high])
-        if start.law is None:
-            return self.scale.z(np.full(2, problem.first_guess()))
-        tail = scipy.special.ndtr(-reach)
-        return self.scale.z(np.array([start.law.ppf(tail), start.law.isf(tail)]))
+        problem, scale, law = self.problem, self.scale, self.problem.start.law
+        if law is not None:
+            tail = scipy.special.ndtr(-reach)
+            return scale.z(np.array([law.ppf(tail), law.isf(tail)]))
+        if not problem.start.diffuse:
+            return scale.z(np.full(2, problem.first_guess()))
+        low, high = self.readings.allowed(reach)[:, problem.record.first]
+        end = scale.domain[0]
+        if not scale.walled and end > -math.inf:
+            # That end is infinitely far away, but a flat prior has next to no mass near it.
+            near = end + (scale.x(high).min() - end) * math.exp(-1.8 * reach)
+            low = np.maximum(low, scale.z(np.array([near])))
+        return np.array([low.min(), high.max()])
 
     def span(self, reach: float) -> tuple[float, float]:
         """Return the whole path's range, which holds the start and what the readings ask."""
         low, high = self._start(reach)
-        return self.motion.span(min(low, self.visited[0]), max(high, self.visited[1]), reach)
+        return self.motion.span(min(low, self._visited[0]), max(high, self._visited[1]), reach)
 
-    def at(self, reach: float, pace: float) -> tuple[Array, Array, tuple[float, float]]:
-        """Return each moment's window, the size of the finest feature in it, and the range."""
-        problem, start, span = self.problem, self.problem.start, self.span(reach)
-        allowed = np.where(
-            problem.record.seen, self.readings.allowed(reach), [[-math.inf], [math.inf]]
-        )
-        low, high = (
-            f.reduceat(end, self.leaders) for f, end in zip([np.maximum, np.minimum], allowed)
-        )
-        ends = np.sort([low, high], axis=0)
-        if problem.normal and not problem.exact:
-            ends[:, self.seen] += [np.minimum(self._drag, 0), np.maximum(self._drag, 0)]
-        ends = ends.clip(*span)
-        starved = (ends[0] == ends[1]) & (self.reading_sd > 0)  # the reading is out of range
-        inwards = np.where(ends[0] == span[0], 1, -1) * np.minimum(
-            reach * self.reading_sd, np.ptp(span)
-        )
-        ends = np.sort([ends[0], np.where(starved, ends[1] + inwards, ends[1])], axis=0)
-        precision = self.reading_sd**-2.0
+    def ends(self, reach: float, span: tuple[float, float]) -> Array:
+        """Return each moment's window."""
+        start, seen = self.problem.start, self.problem.record.seen
+        low, high = np.where(seen, self.readings.allowed(reach), [[-math.inf], [math.inf]])
+        low, high = np.maximum.reduceat(low, self.leaders), np.minimum.reduceat(high, self.leaders)
+        ends = np.array([np.minimum(low, high), np.maximum(low, high)]).clip(*span)
         if start.value is not None:
             ends[:, self.opens] = self._start(reach)[:, None]
         elif start.law is not None:
             cut = ends[:, self.opens].clip(*self._start(reach))
             ends[:, self.opens] = np.where(cut[0] < cut[1], cut, ends[:, self.opens])
-            precision[self.opens] += (6 / np.ptp(self._start(1.0))) ** 2
-        if not self.seen.all():
-            self._fill(ends, reach, span)
-        smooth = np.where(self.opens, math.inf, np.minimum(self.gap, 1 / (pace + 1e-300)))
-        slowest = self.motion.speed(*ends)[0]
-        precision += (1 / smooth + np.append(1 / smooth[1:], 0) + pace * self.opens) / slowest**2
-        return ends, np.minimum(precision**-0.5, (ends[1] - ends[0]) / reach), span
+        ends = ends if self.problem.normal else self._reachable(ends, reach)
+        return self._bridged(ends, reach).clip(*span)
 
-    @functools.cached_property
-    def _drag(self) -> Array:
-        """How much further than usual its neighbours drag the state from each reading."""
-        rows, var = self.leaders[self.seen], self.reading_sd[self.seen] ** 2
-        z, group = self.readings.core[:, rows].mean(axis=0), self.problem.record.group[rows]
-        apart = (
-            np.where(np.diff(group) == 0, np.diff(self.t[self.seen]), math.inf)
-            * self.motion.fastest**2
-        )
-        after, before = np.append(1 / (apart + var[1:]), 0), np.append(0, 1 / (apart + var[:-1]))
-        drag = after * (np.roll(z, -1) - z) + before * (np.roll(z, 1) - z)
-        drag *= var / (1 + var * (after + before))
-        return np.sign(drag) * np.maximum(1.2 * np.abs(drag) - 1.5 * np.sqrt(var), 0)
+    def _reachable(self, ends: Array, reach: float) -> Array:
+        """Cut each window to what the one before can reach. A low count allows any lower state."""
+        margin = self.motion.widen(ends[0], ends[1], self.gap, reach)[1] - ends[1]
+        total = np.where(self.opens, np.ptp(ends), margin).cumsum()
+        low = np.maximum.accumulate(ends[0] + total) - total
+        high = np.minimum.accumulate(ends[1] - total) + total
+        cut = np.clip([low, high], *ends)
+        return np.where((cut[0] + margin < cut[1]) & (np.abs(cut - ends) > margin), cut, ends)
 
-    def _fill(self, ends: Array, reach: float, span: tuple[float, float]) -> None:
+    def _bridged(self, ends: Array, reach: float) -> Array:
         """Narrow the window of each missing reading to a bridge between its neighbours."""
-        index = np.arange(len(self.t))
-        before = np.maximum.accumulate(np.where(self.seen | self.opens, index, 0))
+        known, index = self.seen | self.opens, np.arange(len(self.t))
+        if known.all():
+            return ends
+        before = np.maximum.accumulate(np.where(known, index, 0))
         after = np.minimum.accumulate(np.where(self.seen, index, len(index))[::-1])[::-1]
-        inner = (before < index) & (after < len(index))
+        inner = ~known & (after < len(index))
         before, after = before[inner], after[inner]
         early, late = self.t[inner] - self.t[before], self.t[after] - self.t[inner]
-        line = (late * ends[:, before] + early * ends[:, after]) / (early + late)
-        pull = np.max([self.pull[before], self.pull[inner], self.pull[after]], axis=0)
-        ends[:, inner] = self.motion.bridge(
-            line[0], line[1], early * late / (early + late), pull, reach
-        ).clip(*span)
+        low, high = (late * ends[:, before] + early * ends[:, after]) / (early + late)
+        ends[:, inner] = self.motion.widen(low, high, early * late / (early + late), reach)
+        return ends
+
+    def finest(self, ends: Array, pace: float) -> Array:
+        """Return the sd of the finest feature in each window, from its readings and its gaps."""
+        of_gap = np.where(self.opens, 0, np.maximum(1 / self.gap, pace))
+        of_gaps = np.where(self.opens, pace, of_gap) + np.append(of_gap[1:], 0)
+        return (self.precision + of_gaps / self.motion.speeds(*ends)[0] ** 2) ** -0.5
