@@ -63,45 +63,49 @@ def tuned(
     w, power, clear = periodogram(likelihood.record.observed)
     if problem.seasonal:
         # A season may be far lower than the process's own wandering, or too slow to stand clear.
-        tops = {np.argmax(power * np.where(clear, 1e12, 1)), power.argmax()}
-    else:
-        top = np.argmax(power * (1 + clear))
-        fresh = problem.process.frequency and not searched
-        tops = {top} if fresh or (clear[top] and w[top] * searched <= 30) else set()
-    starts = (
-        _in_tune(likelihood, start, known, problem.seasonal, w.item(top)) for top in sorted(tops)
-    )
-    return [params for params in starts if params]
+        tops = sorted({np.argmax(power * np.where(clear, 1e12, 1)), power.argmax()})
+        return [params for top in tops for params in _season(likelihood, start, w.item(top))]
+    top = np.argmax(power * (1 + clear))
+    fresh, missed = problem.process.frequency and not searched, w[top] * searched <= 30
+    return _swing(likelihood, start, known, w.item(top)) if fresh or (clear[top] and missed) else []
 
 
-def _in_tune(
-    likelihood: Likelihood, start: Params, known: set[str], seasonal: bool, w: float
-) -> Params | None:
-    """Find the parameter that sets the frequency, make that w, and give the others their sizes."""
+def _tuning(likelihood: Likelihood, base: Params, w: float) -> Params:
+    """Return the one parameter, with its value, that gives a model the frequency w; or nothing."""
     forms = [w, w / (2 * math.pi), 2 * math.pi / w, w**2, -(w**2)]
-    # A swing shows only under light damping, which may be a rate, a time, a ratio or its inverse.
-    for light in [1.0] if seasonal else [w / 10, 10 / w, 0.1, 10.0]:
+    tries = [{name: form} for name in base for form in forms]
+    best = max(tries, key=lambda change: _resonance(likelihood, base | change, w))
+    return best if _resonance(likelihood, base | best, w) > 0.3 else {}
+
+
+def _season(likelihood: Likelihood, start: Params, w: float) -> list[Params]:
+    """Return the start with this frequency, and the same with its other sizes improved."""
+    tuning = _tuning(likelihood, dict.fromkeys(start, 1.0), w)
+    if not tuning:
+        return []
+    start, others = start | tuning, [name for name in start if name not in tuning]
+    return [start, sweep(likelihood, start, others, natural_scales(likelihood), False)]
+
+
+def _swing(likelihood: Likelihood, start: Params, known: set[str], w: float) -> list[Params]:
+    """Return a start at which a system swings freely at this frequency."""
+    # That takes light damping, which may be a rate, a time, a ratio or its inverse.
+    for light in w / 10, 10 / w, 0.1, 10.0:
         base = dict.fromkeys(start, light)
-        score, name, form = max(
-            (_resonance(likelihood, base | {n: v}, w), n, v) for n in start for v in forms
-        )
-        if score > 0.3:
+        if tuning := _tuning(likelihood, base, w):
             break
     else:
-        return None
-    base[name] = form
+        return []
+    base |= tuning
     # Hold the damping too, or the sweep would raise it to make up for a noise of the wrong size.
-    others = [
-        n
-        for n in start
-        if n != name and (seasonal or _resonance(likelihood, base | {n: 2 * light}, w) == score)
-    ]
+    score = _resonance(likelihood, base, w)
+    others = [n for n in start if _resonance(likelihood, base | {n: 2 * base[n]}, w) == score]
     size = float(np.nanstd(likelihood.record.y)) / 2
-    base |= {n: start[n] if seasonal or n in known else size for n in others}
+    base |= {name: start[name] if name in known else size for name in others}
     scales = [*natural_scales(likelihood), size * w**1.5]  # the force that keeps up such a swing
     for _ in range(2):
         base = sweep(likelihood, base, others, scales, False)
-    return base
+    return [base]
 
 
 def alias(likelihood: Likelihood, params: Params, guess: Params) -> Params | None:

@@ -14,7 +14,7 @@ from ..objective import Coordinates, Likelihood
 from .cycles import tuned
 from .scouts import Scout, has_tangent
 from .starts import natural_scales, rival_starts, sweep
-from .units import in_natural_units
+from .units import filled_in, in_natural_units
 
 
 class Lead(NamedTuple):
@@ -49,7 +49,7 @@ class _Survey:
         self.scout, self.problem = Scout.like(likelihood), engine.problem
         self.f, self.cheap = Coordinates(self.scout), engine.closed_form or has_tangent(engine)
         self.probe, self.enough = (PROBE, 1e-3) if self.cheap else (engine.probe, 0.02)
-        self.natural = in_natural_units(likelihood, self.problem) if self.problem.normal else []
+        self.natural = in_natural_units(likelihood, self.problem)
         self.peaks: list[Peak] = []
         self.tried: list[Params] = []
 
@@ -69,11 +69,10 @@ class _Survey:
 
     def set_out(self, start: Params, known: set[str]) -> bool:
         """Climb from starts of several kinds; tell whether that has settled it."""
-        given = {name: start[name] for name in start if name in known}
-        first = self.natural[0] | given if self.natural else start
+        first = filled_in(start, known, self.natural)
         cycle = tuned(self.scout, first, known, self.problem)
         # Aliases tie, and the earliest wins: a guessed period, or else the periodogram's.
-        guessed = set(given) - set(self.scout.roles.name.values())
+        guessed = known - set(self.scout.roles.name.values())
         leaders = [first, *cycle] if guessed else [*cycle, first]
         for params in chain(leaders, self._more_starts(start, known)):
             self.ascend(params)

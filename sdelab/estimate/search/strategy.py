@@ -21,6 +21,7 @@ from .linear import fit_linear
 from .polish import polish
 from .scouts import Scout, as_states, has_tangent
 from .starts import across_ridge, first_engine, first_guess
+from .units import filled_in, in_natural_units
 
 _OPENING = 3000  # readings, on which the starts of a long record are tried
 
@@ -65,7 +66,8 @@ def _search(likelihood: Likelihood, start: Params, known: set[str], engine: Engi
     for size in [size for size in (glance, opening) if 0 < 3 * size < n]:
         part = replace(likelihood, record=record.rows(slice(size)))
         # A cycle can be too slow or too faint to show in a part.
-        starts = tuned(Scout.like(likelihood), start, known, engine.problem, part.record.duration)
+        sized = filled_in(start, known, in_natural_units(likelihood, engine.problem))
+        starts = tuned(Scout.like(likelihood), sized, known, engine.problem, part.record.duration)
         starts += [lead.params for lead in explore(part, start, known, engine)]
         estimate = _best([polish(likelihood, params) for params in starts])
         if not estimate.failure and (size == opening or _shows(part, estimate, n / size)):

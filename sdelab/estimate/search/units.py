@@ -22,6 +22,8 @@ from ..parameters import marks
 
 def in_natural_units(likelihood: Likelihood, problem: Problem) -> list[Params]:
     """Return parameters that are about 1 in each of the record's own units."""
+    if not problem.normal:
+        return []
     record, family, trial = likelihood.record.observed, likelihood.family, marks(likelihood.family)
     read = problem.weights.any(axis=0) if problem.names else np.ones(1, dtype=bool)
     ones = np.array(list(trial.values()))
@@ -34,6 +36,11 @@ def in_natural_units(likelihood: Likelihood, problem: Problem) -> list[Params]:
 
     logs = (found @ np.log(units) for units in _units(record))
     return [dict(zip(trial, (ones * np.where(is_log, v, np.exp(v))).tolist())) for v in logs]
+
+
+def filled_in(start: Params, known: set[str], natural: list[Params]) -> Params:
+    """Return the start, with the first natural size for each parameter that is not known."""
+    return start | {name: natural[0][name] for name in start if natural and name not in known}
 
 
 def _units(record: Record) -> list[tuple[float, float]]:
