@@ -103,10 +103,11 @@ def require_finite(array: Array, name: str, missing_ok: bool = False) -> None:
 
 def number(value: Any, name: str, least: float = -math.inf, strict: bool = False) -> float:
     """Return one finite number that is at least `least`, or above it if `strict`."""
-    if type(value) is not float:
-        if np.ndim(value) or np.asarray(value).dtype.kind not in "fiu":
-            raise TypeError(f"{name} must be a single number, not {value!r:.60}.")
-        value = float(value)
+    if not isinstance(value, float) and (
+        np.ndim(value) or np.asarray(value).dtype.kind not in "fiu"
+    ):
+        raise TypeError(f"{name} must be a single number, not {value!r:.60}.")
+    value = float(value)
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}.")
     if value < least or (strict and value == least):

@@ -165,6 +165,7 @@ class Fit(Report):
             )
         return forecast(problem, at, noise_sd, method)
 
+    @np.errstate(all="ignore")
     def diagnose(self, lags: int = 12) -> Diagnosis:
         """Test whether the residuals are independent, over so many `lags`, and normal."""
         r, estimate = self.residuals, np.array(list(self._estimate.params.values()))
@@ -175,8 +176,7 @@ class Fit(Report):
             for moved in estimate + step, estimate - step:
                 params = dict(zip(self.names, moved.tolist()))
                 if self._likelihood(params) > -math.inf:
-                    with np.errstate(all="ignore"):
-                        nudged.append(self._likelihood.engine(params).residuals())
+                    nudged.append(self._likelihood.engine(params).residuals())
                     break
         return diagnose(r, self.residual_times, min(count(lags, "lags"), len(r) // 2), nudged)
 

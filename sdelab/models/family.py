@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from ..data.checks import choose, named_numbers, number
 from ..types import Params
 from .functions import Function
@@ -94,12 +96,19 @@ class Family:
         values = self.fixed | params
         if self.fits_noise:
             del values["noise_sd"]
-        return self.function(**values)
+        try:
+            return self.function(**values)
+        except AssertionError as error:  # a way to rule values out, like raising ValueError
+            place = ", ".join(f"{name} = {value:.4g}" for name, value in values.items())
+            raise ValueError(f"An assertion in the family fails at {place}. {error}") from error
 
     def parts(self, params: Params, model: Any = None) -> Parts:
         """Return the whole model at these free parameters, from `model` if that is to hand."""
         noise = Normal((self.fixed | params)["noise_sd"]) if self.fits_noise else self.noise
-        model = self.model(params) if model is None else model
+        if model is None and isinstance(self.function, type):
+            model = self.model(params)
+        elif model is None:  # NumPy's floats make (-1) ** 0.5 NaN, where Python's make it complex
+            model = self.model({name: np.float64(value) for name, value in params.items()})
         return parts_of(model, noise, self.start, self.log_density)
 
 
