@@ -58,11 +58,10 @@ def moments_table(title: str, t: Array, mean: Array, sd: Array, names: Sequence[
     means, sds = mean.reshape(len(t), -1), sd.reshape(len(t), -1)
     header = ["t", *(cell for name in names or ["mean"] for cell in (name, "sd"))]
     gap = np.diff(np.unique(t)).min(initial=1.0)  # the times need enough digits to tell them apart
-    rows = [
-        [digits(t[i], gap)]
-        + [cell for m, s in zip(means[i], sds[i]) for cell in (digits(m, s), digits(s))]
-        for i in (range(len(t)) if len(t) <= 12 else [0, 1, 2, 3, -4, -3, -2, -1])
-    ]
+    rows = []
+    for i in range(len(t)) if len(t) <= 12 else [0, 1, 2, 3, -4, -3, -2, -1]:
+        cells = [cell for m, s in zip(means[i], sds[i]) for cell in (digits(m, s), digits(s))]
+        rows.append([digits(t[i], gap), *cells])
     if len(rows) < len(t):
         rows.insert(4, ["..."] * len(header))
     return title, header, rows

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .data.checks import choose, count, floats, number, require_finite, require_room
 from .data.record import read, read_times
-from .models.dynamics import Dynamics, components, domain_of, is_linear
+from .models.dynamics import WHOLE_LINE, Dynamics, components, domain_of, is_linear
 from .models.observations import Normal
 from .models.schemes import lost_path, require_stable, substeps, walk
 from .models.starts import as_start
@@ -17,7 +17,7 @@ from .models.systems import SystemDynamics
 from .numerics.arrays import all_finite, blocks
 from .numerics.lapack import recurse, square_root
 from .progress import progress
-from .types import Array, Seed, Values
+from .types import Array, Seed
 
 _CHUNK = 2**15  # normals drawn at a time
 
@@ -78,10 +78,10 @@ def simulate(
     x = _allocate(parts, len(times), x0, paths, generator)
     if method != "exact":
         _approximate(process, x, times, dt, max_step, method, generator)
-    elif is_linear(process):
-        (_exact_system if components(process) else _exact_linear)(process, x, dt, generator)
-    elif hasattr(process, "draw"):
-        _exact(process, x, dt, generator)
+    elif is_linear(process) or hasattr(process, "draw"):
+        fill = _by_draws if not is_linear(process) else _system if components(process) else _linear
+        for steps, points in progress(blocks(len(dt), _CHUNK // x[0].size + 1), "simulating"):
+            fill(process, x[points], dt[steps], generator)
     else:
         raise ValueError(
             f'This {type(process).__name__} has no exact law. Pass method="euler", with a max_step.'
@@ -99,9 +99,9 @@ def _allocate(parts: Parts, rows: int, x0: Any, paths: Any, rng: np.random.Gener
         raise ValueError("Say where the paths begin, by x0 or by the StateSpace's start: give one.")
     state = (len(components(process)),) if components(process) else ()
     shape = () if paths is None else (count(paths, "paths"),)
+    if isinstance(x0, str):
+        choose(x0, "x0 (unless it is a number)", ("stationary",))
     if isinstance(x0, str) or hasattr(x0, "rvs"):
-        if isinstance(x0, str):
-            choose(x0, "x0 (unless it is a number)", ("stationary",))
         start, x0 = as_start(x0), None
         start.require_fits(process)
     if x0 is not None:
@@ -113,7 +113,7 @@ def _allocate(parts: Parts, rows: int, x0: Any, paths: Any, rng: np.random.Gener
             raise ValueError(f"x0 has shape {first.shape}; give {one}, or one for each path.")
         require_finite(first, "x0")
         low, high = domain_of(process)
-        if low > -math.inf or high < math.inf:
+        if (low, high) != WHOLE_LINE:
             number(first.min(), f"{type(process).__name__}'s x0", low)
             number(min(high - first.max(), 0), "The domain's end less x0", 0)
     require_room(rows * math.prod(shape + state), "The paths", "Ask for fewer times or paths.")
@@ -122,36 +122,33 @@ def _allocate(parts: Parts, rows: int, x0: Any, paths: Any, rng: np.random.Gener
     return x
 
 
-def _exact_linear(process: Any, x: Array, dt: Array, rng: np.random.Generator) -> None:
-    table = x.reshape(len(x), -1)
-    for steps, points in progress(blocks(len(dt), _CHUNK // x[0].size + 1), "simulating"):
-        slope, shift, var = process.coefficients(dt[steps])
-        new = rng.standard_normal(out=table[1:][steps])
-        new *= np.sqrt(var)[:, None]
-        if np.count_nonzero(shift):
-            new += shift[:, None]
-        recurse(slope, x[points])
+def _linear(process: Any, x: Array, dt: Array, rng: np.random.Generator) -> None:
+    """Fill the later rows of `x` by x′ = slope·x + shift + √var·ξ."""
+    slope, shift, var = process.coefficients(dt)
+    new = rng.standard_normal(out=x.reshape(len(x), -1)[1:])
+    new *= np.sqrt(var)[:, None]
+    if np.count_nonzero(shift):
+        new += shift[:, None]
+    recurse(slope, x)
 
 
-def _exact_system(process: Any, x: Array, dt: Array, rng: np.random.Generator) -> None:
-    table = x.reshape(len(x), -1, x.shape[-1])
-    for steps, points in progress(blocks(len(dt), _CHUNK // x[0].size + 1), "simulating"):
-        slope, shift, var = process.coefficients(dt[steps])
-        new = table[1:][steps]
-        normals: Values = rng.standard_normal(new.shape)
-        new[:] = normals @ square_root(var).mT + shift[:, None]
-        for before, after, matrix in zip(table[points], new, slope.mT):
-            after += before.dot(matrix)
+def _system(process: Any, x: Array, dt: Array, rng: np.random.Generator) -> None:
+    """Fill the later rows of `x` by x′ = A x + c + √Q ξ."""
+    A, c, Q = process.coefficients(dt)
+    x = x.reshape(len(x), -1, x.shape[-1])
+    x[1:] = rng.standard_normal(x[1:].shape) @ square_root(Q).mT + c[:, None]
+    for before, after, matrix in zip(x, x[1:], A.mT):
+        after += before.dot(matrix)
 
 
-def _exact(process: Any, x: Array, dt: Array, rng: np.random.Generator) -> None:
-    for steps, points in progress(blocks(len(dt), _CHUNK // x[0].size + 1), "simulating"):
-        state, new = x[points][0], x[1:][steps]
-        if hasattr(process, "walk"):
-            new[:] = process.walk(state if x.ndim > 1 else float(state), dt[steps], rng)
-            continue
-        for i, gap in enumerate(dt[steps].tolist()):
-            new[i] = state = process.draw(state, gap, rng) if gap else state
+def _by_draws(process: Any, x: Array, dt: Array, rng: np.random.Generator) -> None:
+    """Fill the later rows of `x` from the process's own transition law."""
+    state = x[0]
+    if hasattr(process, "walk"):
+        x[1:] = process.walk(state if x.ndim > 1 else float(state), dt, rng)
+        return
+    for row, gap in enumerate(dt.tolist(), 1):
+        x[row] = state = process.draw(state, gap, rng) if gap else state
 
 
 def _approximate(
@@ -165,7 +162,8 @@ def _approximate(
         dynamics = SystemDynamics(process, x[0].reshape(-1, x.shape[-1])[0], t[0])
     else:
         dynamics = Dynamics(process, (t[-1] - t[0]) / len(t) or 1.0)
-    if x.ndim > 1 + system and not is_linear(process):
+    many = x.ndim > (2 if system else 1)
+    if many and not is_linear(process):
         dynamics.require_elementwise(*((x[0, 0], t[0]) if system else (x[0], t)))
     ends, sizes, chunk = counts.cumsum(), dt / counts, _CHUNK // x[0].size + 1
     total, row = int(ends[-1]) if len(dt) else 0, 1
@@ -195,23 +193,26 @@ def _approximate(
 def _observe(parts: Parts, t: Array, x: Array, rng: np.random.Generator) -> Array:
     """Draw readings of the paths."""
     observation, d = parts.observation, len(components(parts.process))
-    many = x.ndim > 1 + bool(d)
+    many = x.ndim > (2 if d else 1)
     if not isinstance(observation, Normal):
-        states = np.moveaxis(x, -1, 0) if d else x
-        shape = states.shape[bool(d) :]
+        states, shape = (np.moveaxis(x, -1, 0), x.shape[:-1]) if d else (x, x.shape)
         law = observation.law(states, t[:, None] if many else t)
         y = law.rvs(np.broadcast_shapes(np.shape(law.support()[0]), shape), random_state=rng)
         return np.moveaxis(y, 0, -1).astype(float) if y.ndim > len(shape) else y.astype(float)
-    given = np.shape(observation.sd)  # without weights, the sds may show how many columns there are
-    p = given[-1] if d and given and observation.weights is None else None
-    weights = observation.matrix(d or 1, 1 if given == (len(t),) != (d,) and p else p)
+    p, bars = None, np.shape(observation.sd)
+    if d and bars and observation.weights is None:  # the sds show how many columns there are
+        one_a_row = bars == (len(t),) and len(t) != d
+        p = 1 if one_a_row else bars[-1]
+    weights = observation.matrix(d or 1, p)
     y = x @ weights.T if d else x[..., None] * weights[0]
-    y = y[..., 0] if len(weights) == 1 else y
-    columns = (len(weights),) * (len(weights) > 1)
-    record = read(np.arange(len(t)), np.zeros((len(t), *columns)))
-    offset, var = (
-        np.broadcast_to(table, record.y.shape)
-        for table in (observation.offsets(t, columns), observation.variances(record))
-    )
-    offset, sd = (table[:, None] if many else table for table in (offset, np.sqrt(var)))
+    y, columns = (y[..., 0], ()) if len(weights) == 1 else (y, (len(weights),))
+    offset = np.broadcast_to(observation.offsets(t, columns), (len(t), *columns))
+    sd = np.sqrt(noise_table(observation, (len(t), *columns)))
+    if many:
+        offset, sd = offset[:, None], sd[:, None]
     return y + offset + sd * rng.standard_normal(y.shape)
+
+
+def noise_table(noise: Normal, shape: tuple[int, ...]) -> Array:
+    """Return the noise's variance for each of a table of readings that have not been taken."""
+    return np.broadcast_to(noise.variances(read(np.arange(shape[0]), np.zeros(shape))), shape)

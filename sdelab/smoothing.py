@@ -106,11 +106,8 @@ def posterior(
     rows = problem.record.locate(times)
     sampler = sampler and functools.partial(_at_rows, sampler, rows)
     loglik += problem.log_scale * problem.nobs
-    return (
-        Posterior(times.copy(), mean[rows], sd[rows], loglik, problem.names, sampler),
-        engine,
-        rows,
-    )
+    law = Posterior(times.copy(), mean[rows], sd[rows], loglik, problem.names, sampler)
+    return law, engine, rows
 
 
 def _at_rows(sampler: Sampler, rows: Any, paths: int, rng: np.random.Generator) -> Array:

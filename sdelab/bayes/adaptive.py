@@ -1,5 +1,6 @@
 """Several Markov chains that tune themselves, and run until they agree."""
 
+import itertools
 import math
 import operator
 import warnings
@@ -17,7 +18,8 @@ CHAINS = 4
 WANTED = 400  # effective draws
 _LONGEST = 50_000  # steps of each chain
 _SPREADS = [1, 1, 9, 36]  # the first proposal's variances: the wide ones look for other peaks
-_LAWS, _DF = len(_SPREADS), 6
+_LAWS = len(_SPREADS)
+_DF = 6  # each Student law's degrees of freedom
 Target = Callable[[Array], Iterator[float]]  # the log density of each row
 
 
@@ -80,7 +82,8 @@ def sample(
     law = Mixture(equal, rng.normal(0, 0.5, (_LAWS, p)), np.multiply.outer(_SPREADS, np.eye(p)))
     z, moved = _scatter(target, p, rng)[:, None], 0.5  # chain, step, parameter
     while True:
-        length, walking = max(100, z.shape[1] // 2), min(max((1 - moved) ** 3, 0.05), 0.75)
+        length = max(100, z.shape[1] // 2)
+        walking = min(max((1 - moved) ** 3, 0.05), 0.75)  # more, if fresh draws are often refused
         z = np.hstack([z, [_run(target, x, law, walking, length, rng) for x in z[:, -1]]])
         kept = z[:, z.shape[1] // 10 :]
         moved, kept = float(np.diff(kept[..., 0]).astype(bool).mean()), kept.reshape(-1, p)
@@ -104,7 +107,7 @@ def _scatter(target: Target, p: int, rng: np.random.Generator) -> Array:
     """Return a start for each chain, from further afield if the prior forbids near ones."""
     tried = rng.standard_normal((2000, p)) * np.geomspace(1, 100, 2000)[:, None]
     allowed = (z for z, height in zip(tried, target(tried)) if height > -math.inf)
-    starts = [z for _, z in zip(range(CHAINS), allowed)]
+    starts = list(itertools.islice(allowed, CHAINS))
     if len(starts) < CHAINS:
         raise ValueError("The prior is zero at nearly every point tried around the estimate.")
     return np.array(starts)
@@ -125,11 +128,12 @@ def _run(
     fresh = offers(np.vstack([x, law.draw(length, rng)]))
     sizes = 3 / math.sqrt(len(x)) * 0.1 ** rng.random((length, 1))
     steps = (law.draw(length, rng) - law.draw(length, rng)) * sizes
-    walks, hurdles = rng.random(length) < walking, np.log(rng.random(length)).tolist()
-    (x, height, chance), draws = next(fresh), []
+    walks, log_uniforms = rng.random(length) < walking, np.log(rng.random(length)).tolist()
+    (x, height, log_q), draws = next(fresh), []
     for i in progress(range(length), "sampling"):
-        new, proposed, odds = next(offers(x[None] + steps[i]) if walks[i] else fresh)
-        if proposed - height + (0 if walks[i] else chance - odds) > hurdles[i]:
-            x, height, chance = new, proposed, odds
+        new, proposed, new_log_q = next(offers(x[None] + steps[i]) if walks[i] else fresh)
+        correction = 0 if walks[i] else log_q - new_log_q  # Hastings'
+        if log_uniforms[i] < proposed - height + correction:
+            x, height, log_q = new, proposed, new_log_q
         draws.append(x)
     return draws

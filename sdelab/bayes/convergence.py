@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..data.checks import column, count, floats, require_finite
+from ..data.checks import column, count, finite_floats, require_finite
 from ..types import Array
 
 AGREED = 1.01  # the R-hat below which chains count as agreeing
@@ -51,8 +51,7 @@ def r_hat(chains: ArrayLike) -> float:
     >>> round(r_hat(chains), 2), round(r_hat(chains + [0, 0, 0, 3]), 1)
     (1.0, 1.7)
     """
-    x = np.atleast_1d(floats(chains, "chains"))
-    require_finite(x, "chains")
+    x = np.atleast_1d(finite_floats(chains, "chains"))
     if x.ndim > 2 or len(x) < max(4, x[0].size):
         raise ValueError(
             f"chains has shape {x.shape}. Give at least 4 iterations down axis 0 and one chain "
@@ -67,6 +66,7 @@ def r_hat(chains: ArrayLike) -> float:
 
 
 def _ratio(halves: Array) -> float:
+    """Return chapter 5's √(((1 − 1/n) W + B) / W)."""
     within, between = halves.var(axis=0, ddof=1).mean(), halves.mean(axis=0).var(ddof=1)
     return math.sqrt(1 - 1 / len(halves) + between / within) if within else 0.0
 

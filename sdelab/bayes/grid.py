@@ -2,8 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +12,10 @@ from numpy.typing import ArrayLike
 from ..data.checks import choose, column, confidence, require_finite, require_room
 from ..progress import progress
 from ..results import Report, Table, digits, summary_row
-from ..types import Array, Values
+from ..types import Array, Params, Values
 
 _HIDDEN = 0.05  # the mass beyond an edge, as a share of the grid's, that spoils a summary
+_COARSE = 0.53  # the sum of the points' squared masses, when under two of them hold the posterior
 
 
 class UnresolvedGrid(UserWarning):
@@ -23,6 +25,14 @@ class UnresolvedGrid(UserWarning):
 def _trapezoid_weights(axis: Array) -> Array:
     half = np.diff(axis) / 2
     return np.append(half, 0) + np.append(0, half)
+
+
+def _highest(axes: dict[str, Array], table: Array) -> Params:
+    return _point(axes, np.unravel_index(table.argmax(), table.shape))
+
+
+def _point(axes: dict[str, Array], place: Iterable[Any]) -> Params:
+    return {name: float(axis[i]) for (name, axis), i in zip(axes.items(), place)}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,8 +60,7 @@ class GridPosterior(Report):
     @property
     def map(self) -> dict[str, float]:
         """The grid point of highest density."""
-        place = np.unravel_index(self.density.argmax(), self.density.shape)
-        return {name: float(axis[i]) for (name, axis), i in zip(self.axes.items(), place)}
+        return _highest(self.axes, self.density)
 
     def marginal(self, name: str) -> Array:
         """Return one parameter's density on ``axes[name]``, with the others integrated out."""
@@ -68,7 +77,7 @@ class GridPosterior(Report):
             return f"The posterior runs past the edge at {other} = {end:g}: widen that grid."
         if name is not None:
             masses = self.marginal(name) * _trapezoid_weights(self.axes[name])
-            if masses @ masses > 0.53:
+            if masses @ masses > _COARSE:
                 around = f"use a finer one around {self.map[name]:g}"
                 return f"The posterior of {name} is narrower than the grid's step: {around}."
         return ""
@@ -107,11 +116,9 @@ class GridPosterior(Report):
         size = " x ".join(map(str, self.density.shape))
         title = f"Posterior on a grid of {size}; log evidence {self.log_evidence:.2f}"
         troubles = dict.fromkeys(filter(None, map(self._trouble, self.axes)))
-        return (
-            ". ".join([title, " ".join(troubles)]) if troubles else title,
-            ["", "mean", "sd", "95% interval"],
-            rows,
-        )
+        if troubles:
+            title += ". " + " ".join(troubles)
+        return title, ["", "mean", "sd", "95% interval"], rows
 
 
 def grid_posterior(
@@ -152,14 +159,13 @@ def grid_posterior(
         logs = np.empty(shape)
         for flat in progress(range(logs.size), "grid"):
             place = np.unravel_index(flat, shape)
-            logs[place] = log_density(**{n: float(grids[n][i]) for n, i in zip(grids, place)})
+            logs[place] = log_density(**_point(grids, place))
 
     top = logs.max()
     if not math.isfinite(top):
-        where = GridPosterior(grids, logs, top, {}).map
         raise ValueError(
-            f"The log density is {top} at {where}. It must be finite somewhere on the grid, "
-            "and -inf wherever the parameters are impossible."
+            f"The log density is {top} at {_highest(grids, logs)}. It must be finite somewhere on "
+            "the grid, and -inf wherever the parameters are impossible."
         )
     mass = density = np.exp(logs - top)  # subtracting the maximum first avoids underflow
     for grid in reversed(grids.values()):
@@ -186,16 +192,12 @@ def _find_cuts(posterior: GridPosterior, log_density: Callable[..., Values], arr
             # A grid that starts from zero is taken to be a prior's range, unless the peak is there.
             if marginal[end] < (1 if axis[end] == 0 else 0.1) * marginal.max():
                 continue
-            face = posterior.density.take([end], axis=k)
-            place = np.unravel_index(face.argmax(), face.shape)
-            point = {
-                other: float(grid[i]) for (other, grid), i in zip(posterior.axes.items(), place)
-            }
+            point = _highest(posterior.axes, posterior.density.take([end], axis=k))
             distances = np.append(0, np.geomspace(0.01, 0.5, 10)) * np.ptp(axis)
             outwards = axis[end] + np.sign(axis[end] - axis[inner]) * distances
             logs = np.array([height(point | {name: value}) for value in outwards.tolist()])
             line = np.exp(np.minimum(logs - logs[0], 50))
             hidden = marginal[end] * (np.diff(distances) @ line[1:])
             # A table of values cannot be asked, so then only a peak on the edge shows a cut.
-            if hidden > _HIDDEN or (hidden != hidden and marginal[end] == marginal.max()):
+            if hidden > _HIDDEN or (math.isnan(hidden) and marginal[end] == marginal.max()):
                 posterior.cut_off[name] = float(axis[end])

@@ -87,18 +87,20 @@ def random_walk(
     current = evaluate(x)
     if current == -math.inf:
         raise ValueError(f"The density is zero at the guess {dict(guess)}. Start somewhere else.")
-    generator, multiplied = np.random.default_rng(rng), np.array([n in logged for n in names])
+    generator, on_logs = np.random.default_rng(rng), np.array([name in logged for name in names])
     sizes = [number(steps[name], f"step_sd[{name!r}]", 0, strict=True) for name in names]
     moves = generator.standard_normal((iterations, len(names))) * sizes
+    log_moves, shifts = np.where(on_logs, moves, 0), np.where(on_logs, 0, moves)
     # A step on the log scale is not symmetric: Hastings' correction is the step itself.
-    hurdles = -generator.standard_exponential(iterations) - moves @ multiplied
-    factors, shifts = np.exp(moves * multiplied), moves * ~multiplied
+    factors, corrections = np.exp(log_moves), log_moves.sum(axis=1)
+    log_uniforms = -generator.standard_exponential(iterations)
     draws, accepted = np.empty((len(names), iterations)), 0
     for i in progress(range(iterations), "sampling"):
         proposal = x * factors[i] + shifts[i]
         proposed = evaluate(proposal)
-        if proposed - current > hurdles[i]:
-            x, current, accepted = proposal, proposed, accepted + (i >= burn_in)
+        if log_uniforms[i] < proposed - current + corrections[i]:  # with chance min(1, the ratio)
+            x, current = proposal, proposed
+            accepted += i >= burn_in
         draws[:, i] = x
     return Chain(dict(zip(names, draws[:, burn_in:])), accepted / (iterations - burn_in))
 

@@ -69,8 +69,7 @@ def particle_mcmc(
     (500,)
     """
     first = named_numbers(guess, "guess")
-    bound = Family.bind(family, noise_sd, start, fixed, first, log_density)
-    bound = bound.sampling(first)
+    bound = Family.bind(family, noise_sd, start, fixed, first, log_density).sampling(first)
     scheme, record = Scheme(method, particles, max_step), read(t, y)
     require_observation(bound.model(first), noise_sd, log_density)
     problem = Problem(bound.parts(first), record)

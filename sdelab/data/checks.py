@@ -101,11 +101,17 @@ def require_finite(array: Array, name: str, missing_ok: bool = False) -> None:
         raise ValueError(f"{name} is {what} at row {place[0]}. Correct or drop that row.")
 
 
+def finite_floats(values: ArrayLike, name: str) -> Array:
+    """Return `values` as a float array with nothing missing or infinite."""
+    array = floats(values, name)
+    require_finite(array, name)
+    return array
+
+
 def number(value: Any, name: str, least: float = -math.inf, strict: bool = False) -> float:
     """Return one finite number that is at least `least`, or above it if `strict`."""
-    if not isinstance(value, float) and (
-        np.ndim(value) or np.asarray(value).dtype.kind not in "fiu"
-    ):
+    real = isinstance(value, float) or not np.ndim(value) and np.asarray(value).dtype.kind in "fiu"
+    if not real:
         raise TypeError(f"{name} must be a single number, not {value!r:.60}.")
     value = float(value)
     if not math.isfinite(value):

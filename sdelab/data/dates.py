@@ -8,8 +8,8 @@ import numpy as np
 from ..types import Array
 from .checks import DURATIONS, choose, is_missing, refuse_duration
 
-_SECONDS = {"year": 365.25 * 86400, "month": 365.25 * 7200, "week": 604800, "day": 86400}
-_SECONDS |= {"hour": 3600, "minute": 60, "second": 1}
+_SECONDS = {"year": 365.25 * 86400, "month": 365.25 * 86400 / 12, "week": 7 * 86400}
+_SECONDS |= {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def elapsed(dates: Any, unit: str = "year") -> Array:
@@ -42,10 +42,8 @@ def elapsed(dates: Any, unit: str = "year") -> Array:
         raise ValueError(f"dates has shape {stamps.shape}; pass one column of dates.")
     stamps = stamps.reshape(-1)
     if stamps.dtype.kind != "M":
-        if (
-            len({getattr(date, "tzinfo", None) is None for date in stamps if not is_missing(date)})
-            > 1
-        ):
+        naive = {getattr(date, "tzinfo", None) is None for date in stamps if not is_missing(date)}
+        if len(naive) > 1:
             raise ValueError("Some dates have a time zone and some have none. Give all one.")
         stamps = np.array([_stamp(date, row) for row, date in enumerate(stamps)])
     if np.isnat(stamps).any():

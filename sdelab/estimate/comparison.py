@@ -32,17 +32,10 @@ class Comparison(Report):
     nobs: int
 
     def _table(self) -> Table:
-        aic, bic = min(self.aic.values()), min(self.bic.values())
-        rows = [
-            [
-                name,
-                f"{loglik:.2f}",
-                f"{self.aic[name]:.2f}",
-                f"{self.aic[name] - aic:.2f}",
-                f"{self.bic[name] - bic:.2f}",
-            ]
-            for name, loglik in self.loglik.items()
-        ]
+        best_aic, best_bic, rows = min(self.aic.values()), min(self.bic.values()), []
+        for name, loglik in self.loglik.items():
+            values = loglik, self.aic[name], self.aic[name] - best_aic, self.bic[name] - best_bic
+            rows.append([name, *(f"{value:.2f}" for value in values)])
         return f"Fits to {self.nobs} readings", ["", "loglik", "AIC", "ΔAIC", "ΔBIC"], rows
 
 

@@ -79,14 +79,18 @@ def diagnose(r: Array, t: Array, lags: int, nudged: list[Array]) -> Diagnosis:
     taken = sum(100 * n * np.sum((autocorrelation(other, lags) - own) ** 2) for other in nudged)
     z, worst = (r - r.mean()) / r.std(), int(np.abs(r).argmax())
     skewness, kurtosis = float(np.mean(z**3)), float(np.mean(z**4))
+    ljung_box, ljung_box_p = _ljung_box(r, lags, min(taken, len(nudged)))
+    jarque_bera = n / 6 * (skewness**2 + (kurtosis - 3) ** 2 / 4)
+    as_far_out = math.erfc(abs(r[worst]) / math.sqrt(2))  # the chance, for one residual
     return Diagnosis(
-        own,
-        *_ljung_box(r, lags, min(taken, len(nudged))),
-        _ljung_box(r * r, lags, 0)[1],
-        skewness,
-        kurtosis,
-        math.exp(-n / 12 * (skewness**2 + (kurtosis - 3) ** 2 / 4)),
-        float(r[worst]),
-        float(t[worst]),
-        -math.expm1(n * math.log1p(-math.erfc(abs(r[worst]) / math.sqrt(2)))),
+        autocorrelation=own,
+        ljung_box=ljung_box,
+        ljung_box_p=ljung_box_p,
+        squares_p=_ljung_box(r * r, lags, 0)[1],
+        skewness=skewness,
+        kurtosis=kurtosis,
+        normality_p=math.exp(-jarque_bera / 2),  # the tail of χ² with two degrees of freedom
+        largest=float(r[worst]),
+        largest_time=float(t[worst]),
+        largest_p=-math.expm1(n * math.log1p(-as_far_out)),
     )

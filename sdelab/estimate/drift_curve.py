@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
-from ..data.checks import column, count, floats, number, require_finite, require_room
+from ..data.checks import column, count, finite_floats, floats, number, require_finite, require_room
 from ..data.record import read_paths
 from ..models.functions import as_function, require_elementwise, with_time
 from ..numerics.lapack import whiten
@@ -139,6 +139,7 @@ def _refuse_leaps(times: Array, x: Array) -> None:
     if not steps.any():
         return
     # Two guesses at σ that a few wild steps cannot move: one from those nearby, and one from all.
+    # For a normal step, 80% are within 1.28 σ, and half within 0.67 σ.
     nearby = scipy.ndimage.percentile_filter(abs(steps), 80, size=min(51, len(steps))) / 1.28
     z = steps / np.maximum(nearby, np.median(abs(steps[steps != 0])) / 0.67)
     back = np.append(-z[1:] * np.sign(z[:-1]), 0)
@@ -256,9 +257,8 @@ def passage_time(
     >>> print(passage_time([0, 3], [0, 0], sigma=1, start=0, end=3).round(6))  # end² / σ²
     9.0
     """
-    states, drifts = column(x, "x"), floats(drift, "drift")
+    states, drifts = column(x, "x"), finite_floats(drift, "drift")
     require_finite(states, "x")
-    require_finite(drifts, "drift")
     if len(states) < 2 or np.any(np.diff(states) <= 0) or drifts.shape[:1] != states.shape:
         raise ValueError("x must be increasing states, and drift must have a row for each.")
     for name, value in [("start", start), ("end", end)]:

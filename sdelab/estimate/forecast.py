@@ -8,10 +8,11 @@ import scipy
 from numpy.typing import ArrayLike
 
 from ..data.checks import confidence
-from ..data.record import read, read_times
+from ..data.record import read_times
 from ..models.observations import is_discrete, shorthand_noise
 from ..models.problem import Problem
 from ..results import Report, Table, moments_table
+from ..simulation import noise_table
 from ..smoothing import posterior
 from ..types import Array
 
@@ -42,10 +43,11 @@ class Forecast(Report):
         return self._quantile(tail), self._quantile(1 - tail)
 
     def _quantile(self, q: float) -> Array:
+        """Bisect between the lowest and highest of the states' own quantiles."""
         each, discrete = self._law.ppf(q), is_discrete(self._law)
         each = np.where(self._mass > 1e-12, each, np.nan)
         low, high = np.nanmin(each, axis=-1) - discrete, np.nanmax(each, axis=-1)
-        for _ in range(60 * (each.shape[-1] > 1)):
+        for _ in range(60 if each.shape[-1] > 1 else 0):
             middle = (low + high) / 2
             below = np.nansum(self._mass * self._law.cdf(middle[..., None]), axis=-1) < q
             low, high = np.where(below, middle, low), np.where(below, high, middle)
@@ -76,12 +78,11 @@ def forecast(problem: Problem, at: ArrayLike, noise_sd: ArrayLike | None, method
             H, shape = problem.weights, (len(t), *columns, 1)
             x = (state.mean @ H.T).reshape(shape)
             var = np.sum(H @ engine.covariances[rows] * H, axis=2).clip(0).reshape(shape)
-        elif observation.weights is not None:
-            x, var = x * observation.weights.item(), var * observation.weights.item() ** 2
+        else:
+            x, var = x * problem.weight, var * problem.weight**2
         noise_var, offset = _noise_var(problem, given, noise_sd), observation.offsets(t, columns)
-        law = scipy.stats.norm(
-            x + np.asarray(offset)[..., None], np.sqrt(var + noise_var[..., None] + 1e-300)
-        )
+        sd = np.sqrt(var + noise_var[..., None] + 1e-300)  # SciPy refuses a scale of 0
+        law = scipy.stats.norm(x + np.asarray(offset)[..., None], sd)
     means, variances = (np.where(mass > 0, moment, 0) for moment in law.stats())
     mean = np.sum(mass * means, axis=-1)
     sd = np.sqrt(np.sum(mass * (variances + (means - mean[..., None]) ** 2), axis=-1))
@@ -95,5 +96,4 @@ def _noise_var(problem: Problem, at: Array, noise_sd: ArrayLike | None) -> Array
         noise = shorthand_noise(noise_sd)
     elif np.ndim(noise.sd) > len(columns) and len(noise.sd) > 1:
         raise ValueError("The readings have an error bar each, so give the new ones' as noise_sd=.")
-    new = read(np.arange(len(at)), np.zeros((len(at), *columns)))
-    return np.broadcast_to(noise.variances(new), new.y.shape)[np.argsort(at, kind="stable")]
+    return noise_table(noise, (len(at), *columns))[np.argsort(at, kind="stable")]

@@ -1,5 +1,6 @@
 """The four pictures of a fit."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -20,37 +21,9 @@ def plot_fit(problems: list[Problem], method: str, t: Array, r: Array) -> Any:
     figure, axes = plt.subplot_mosaic(
         layout, figsize=(6.4, 6.8), layout="constrained", height_ratios=[1.5, 1, 1.3]
     )
-    dots: Any = {
-        "marker": ".",
-        "ls": "",
-        "ms": 5 if len(r) < 300 else 2.5,
-        "rasterized": len(r) > 5000,
-    }
-    drawn = 0
-    for problem in problems:
-        record, (at, *bands) = problem.record, _band(problem, method)
-        readings, alone = record.y.reshape(len(record.t), -1).T, len(problems) == 1
-        for j, (y, low, middle, high) in enumerate(
-            zip(readings, *(b.reshape(len(at), -1).T for b in bands))
-        ):
-            colour, single = f"C{drawn % 10}", alone and len(readings) == 1
-            label = [f"y[{j}]"] * (len(readings) > 1) + [str(name) for name in record.labels]
-            axes["data"].fill_between(
-                at, low, high, color=colour, alpha=0.25, lw=0, label="95% band" if single else None
-            )
-            axes["data"].plot(
-                at, middle, color=colour, lw=1, label="fit" if single else " ".join(label)
-            )
-            axes["data"].plot(
-                record.t,
-                y,
-                color="black" if single else colour,
-                label="readings" if single else None,
-                **dots,
-            )
-            drawn += 1
-    axes["data"].set(ylabel="reading")
-    axes["data"].legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=6, frameon=False)
+    size = 5 if len(r) < 300 else 2.5
+    dots: Any = {"marker": ".", "ls": "", "ms": size, "rasterized": len(r) > 5000}
+    _draw_readings(axes["data"], problems, method, dots)
 
     axes["residuals"].axhspan(-1.96, 1.96, color="C1", alpha=0.2, lw=0)
     axes["residuals"].plot(t, r, **dots)
@@ -70,14 +43,32 @@ def plot_fit(problems: list[Problem], method: str, t: Array, r: Array) -> Any:
     return figure
 
 
+def _draw_readings(ax: Any, problems: list[Problem], method: str, dots: Any) -> None:
+    """Draw each column of each group in a colour of its own, with its band."""
+    colours = (f"C{i % 10}" for i in itertools.count())
+    for problem in problems:
+        record, (at, *bands) = problem.record, _band(problem, method)
+        columns = record.y.reshape(len(record.t), -1).T
+        for j, (y, colour) in enumerate(zip(columns, colours)):
+            low, middle, high = (band.reshape(len(at), -1)[:, j] for band in bands)
+            shade = ax.fill_between(at, low, high, color=colour, alpha=0.25, lw=0)
+            words = [f"y[{j}]", *record.labels] if len(columns) > 1 else record.labels
+            (line,) = ax.plot(at, middle, color=colour, lw=1, label=" ".join(map(str, words)))
+            (points,) = ax.plot(record.t, y, color=colour, **dots)
+    if len(problems) == len(columns) == 1:
+        shade.set(label="95% band")
+        line.set(label="fit")
+        points.set(label="readings", color="black")
+    ax.set(ylabel="reading")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=6, frameon=False)
+
+
 def _band(problem: Problem, method: str) -> tuple[Array, ...]:
     """Return times, and the 2.5%, middle and 97.5% points of a reading's mean at each."""
     t = np.unique(problem.record.t)
+    # Fill in the longer gaps, so that the band can be seen to widen there.
     wanted = np.minimum(np.round(np.diff(t) / (np.ptp(t) or 1) * 200), 40).astype(int)
-    between = [
-        np.linspace(a, b, k, endpoint=False)[1:]
-        for a, b, k in zip(t[:-1][wanted > 1], t[1:][wanted > 1], wanted[wanted > 1])
-    ]
+    between = [np.linspace(t[i], t[i + 1], wanted[i] + 1)[1:-1] for i in np.flatnonzero(wanted > 1)]
     at = np.sort(np.concatenate([t, *between]))
     if problem.normal:
         signal = forecast(problem, at, 0.0, method)

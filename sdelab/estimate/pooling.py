@@ -39,7 +39,7 @@ def require_harmless_start(result: Fit, likelihood: Likelihood, problem: Problem
     def height(x: Array) -> float:
         return other(dict(zip(names, x.tolist())))
 
-    slopes = [5 * (height(estimate + axis / 10) - height(estimate - axis / 10)) for axis in axes]
+    slopes = [(height(estimate + a / 10) - height(estimate - a / 10)) / 0.2 for a in axes]
     shifts = np.abs(slopes @ axes) / np.sqrt(result.cov.diagonal())  # of one Newton step
     if _ALLOWED < shifts.max() < math.inf:
         raise ValueError(

@@ -62,9 +62,8 @@ class Fit(Report):
     def __getstate__(self) -> bytes:
         import cloudpickle  # which can store a family that is a lambda, or was made in a notebook
 
-        return cloudpickle.dumps(
-            {k: v for k, v in vars(self).items() if k not in ("_engine", "_intervals")}
-        )
+        rebuilt = "_engine", "_intervals"
+        return cloudpickle.dumps({k: v for k, v in vars(self).items() if k not in rebuilt})
 
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(pickle.loads(state))
@@ -92,6 +91,7 @@ class Fit(Report):
         return found | dict.fromkeys(self._likelihood.family.fixed, 0.0)
 
     @functools.cached_property
+    @np.errstate(all="ignore")
     def residuals(self) -> Array:
         """The standardised one-step prediction errors, independent N(0, 1) if the model is right.
 
@@ -99,8 +99,7 @@ class Fit(Report):
         prediction is not normal they are normal scores, and a count's is spread evenly over its
         jump with a fixed seed. A bridge-sampled fit's come from local linearisation.
         """
-        with np.errstate(all="ignore"):
-            return self._engine.residuals()
+        return self._engine.residuals()
 
     @property
     def residual_times(self) -> Array:
@@ -137,16 +136,19 @@ class Fit(Report):
             self._found[key] = self._intervals.find(*key)
         return self._found[key]
 
-    def _group(self, label: Any) -> tuple[Problem, str]:
-        """Return one group's problem, and the method that finds its state."""
+    @property
+    def _method(self) -> str:
+        """The method that finds the law of the state."""
+        return "extended" if self._likelihood.method == "extended" else "exact"
+
+    def _group(self, label: Any) -> Problem:
         problem = self._engine.problem
-        method = "extended" if self._likelihood.method == "extended" else "exact"
-        return problem.on(problem.record.only(label)), method
+        return problem.on(problem.record.only(label))
 
     def smooth(self, at: ArrayLike | None = None, group: Any = None) -> Posterior:
         """Return the law of the state under this fit, as `sdelab.smooth` does, for one group."""
-        problem, method = self._group(group)
-        return posterior(problem, problem.record, at, method)[0]
+        problem = self._group(group)
+        return posterior(problem, problem.record, at, self._method)[0]
 
     def forecast(
         self, at: ArrayLike, group: Any = None, noise_sd: ArrayLike | None = None
@@ -156,14 +158,14 @@ class Fit(Report):
         They have the fitted noise, unless `noise_sd` gives theirs. It must, if the readings had an
         error bar each.
         """
-        problem, method = self._group(group)
+        problem = self._group(group)
         earliest, last = read_times(at, "at").min(), problem.record.observed.t[-1]
         if earliest < last:
             raise ValueError(
                 f"at holds t = {earliest:g}, before the last reading at t = {last:g}. Give later "
                 "times, not lengths of time; or use smooth for the state at earlier ones."
             )
-        return forecast(problem, at, noise_sd, method)
+        return forecast(problem, at, noise_sd, self._method)
 
     @np.errstate(all="ignore")
     def diagnose(self, lags: int = 12) -> Diagnosis:
@@ -186,8 +188,8 @@ class Fit(Report):
         The band is for one `group`, or by default for the first six. The residuals are everyone's.
         """
         labels = self._engine.problem.record.labels[:6] if group is None else [group]
-        problems, methods = zip(*(self._group(label) for label in labels or [None]))
-        return plot_fit(list(problems), methods[0], self.residual_times, self.residuals)
+        problems = [self._group(label) for label in labels or [None]]
+        return plot_fit(problems, self._method, self.residual_times, self.residuals)
 
     def sample(self, log_prior: Callable[..., float], rng: Seed = None) -> Chain:
         """Sample the posterior of the fitted parameters.
@@ -214,18 +216,12 @@ class Fit(Report):
         """Return a pandas table of the estimates, standard errors and default intervals."""
         import pandas as pd
 
-        fixed = Interval(math.nan, math.nan, "fixed")
-        rows = {
-            name: (
-                value,
-                self.stderr[name],
-                *(self._interval(name, level) if name in self.names else fixed),
-            )
-            for name, value in self.params.items()
-        }
-        return pd.DataFrame.from_dict(
-            rows, "index", columns=["estimate", "stderr", "low", "high", "kind"]
-        )
+        rows, fixed = {}, Interval(math.nan, math.nan, "fixed")
+        for name, value in self.params.items():
+            interval = self._interval(name, level) if name in self.names else fixed
+            rows[name] = value, self.stderr[name], *interval
+        columns = ["estimate", "stderr", "low", "high", "kind"]
+        return pd.DataFrame.from_dict(rows, "index", columns=columns)
 
     def _table(self) -> Table:
         rows = []

@@ -2,10 +2,10 @@
 
 The likeliest path x solves, with a multiplier λ for each step and ν for each reading,
 
-    x[i] − F x[i − 1] − Q λ[i] = c,    H x[i] + r ν[i] = y[i],    λ[i] − Fᵀ λ[i + 1] = Hᵀ ν[i].
+    x[i] − A x[i − 1] − Q λ[i] = c,    H x[i] + R ν[i] = y[i],    λ[i] − Aᵀ λ[i + 1] = Hᵀ ν[i].
 
 That matrix has the same determinant as the covariance of the readings, up to sign, and the
-likelihood's quadratic form is Σ λᵀQλ + r ν². Nothing is inverted, so Q and r may be singular.
+likelihood's quadratic form is Σ λᵀQλ + R ν². Nothing is inverted, so Q and R may be singular.
 """
 
 import numpy as np
@@ -17,45 +17,47 @@ from ..numerics.lapack import empty_band, solve_banded
 from ..types import Array
 from .kalman import Kalman, Pass, predict
 
+_PASSES = 12  # after which stretches that have not met are filtered in one piece
+
 
 class Banded(Kalman):
     """The Kalman filter, with quicker ways to its likelihood and through its two loops."""
 
     def loglik(self) -> float:
         """Return the log-likelihood."""
-        (H, y, r, use), first = self.readings, self.problem.record.first
+        (H, y, R, use), first = self.readings, self.problem.record.first
         (n, p), d = y.shape, H.shape[1]
         size, width = 2 * d + p, max(2 * d - 1, d + p)
         require_room(n * size * (3 * width + 8), "The likelihood", "Use fewer readings.")
-        F, c, Q = (table.T.copy() for table in self.steps)  # transposed: time runs along each row
+        A, c, Q = (table.T.copy() for table in self.steps)  # transposed: time runs along each row
         unit = np.sqrt(Q.sum(axis=2).diagonal() / n)
         m, P = self.opening()
-        F[..., first], c[:, first], Q[..., first] = 0, m.T, P.T
+        A[..., first], c[:, first], Q[..., first] = 0, m.T, P.T
 
         # Pivoting compares entries, so measure states and readings in their own typical spreads.
         if not unit.all():
             unit = np.where(unit > 0, unit, np.sqrt(P[0].diagonal() + m[0] ** 2))
             unit[unit == 0] = 1
-        reading_unit = np.sqrt((H * H).dot(unit * unit) + r.min(axis=0))[:, None] + 1e-150
-        F *= (unit[:, None] / -unit)[..., None]
+        reading_unit = np.sqrt((H * H).dot(unit * unit) + R.min(axis=0))[:, None] + 1e-150
+        A *= (unit[:, None] / -unit)[..., None]
         Q /= (unit[:, None] * -unit)[..., None]
         H = (H * unit / -reading_unit)[..., None] * use.T[:, None]
-        r = np.where(use.T, r.T / -(reading_unit**2), -1)
+        R = np.where(use.T, R.T / -(reading_unit**2), -1)
 
-        band, A = empty_band(n, size, width)  # the unknowns of each row: λ, ν, x
+        band, M = empty_band(n, size, width)  # the unknowns of each row: λ, ν, x
         lam, nu, x = slice(d), slice(d, d + p), slice(d + p, size)
         for i in range(d):
-            A[i, d + p + i] = A[d + p + i, i] = 1
+            M[i, d + p + i] = M[d + p + i, i] = 1
         for j in range(p):
-            A[d + j, d + j] = r[j]
-        A[lam, lam], A[nu, x], A[x, nu] = Q, H, H.swapaxes(0, 1)
+            M[d + j, d + j] = R[j]
+        M[lam, lam], M[nu, x], M[x, nu] = Q, H, H.swapaxes(0, 1)
         after = slice(size, size + d)
-        A[x, after, :-1], A[after, x, :-1] = F[..., 1:], F[..., 1:].swapaxes(0, 1)
+        M[x, after, :-1], M[after, x, :-1] = A[..., 1:], A[..., 1:].swapaxes(0, 1)
         right = np.zeros((n, size))
         right[:, lam], right[:, nu] = c.T / unit, np.where(use, y / -reading_unit.T, 0)
         found, log_det = solve_banded(band, width, right.ravel())
         steps, noise = found.reshape(n, size).T[lam], found.reshape(n, size).T[nu]
-        squares = (Q * steps * steps[:, None]).sum() + (r * noise * noise).sum()
+        squares = (Q * steps * steps[:, None]).sum() + (R * noise * noise).sum()
         constants = use.sum(axis=0).dot(LOG_2PI + 2 * np.log(reading_unit[:, 0]))
         return -0.5 * float(log_det + constants - squares)
 
@@ -68,10 +70,13 @@ class Banded(Kalman):
         record = self.problem.record
         first = np.union1d(record.first, range(0, len(record.t), 50 + len(record.t) // 50))
         cut = ~record.opens[first]
-        rows, (m, P) = first[cut], (law[record.group[first]] for law in self.opening())
+        rows = first[cut]
+        if len(rows) <= 3 * len(record.first):  # too few cuts to pay for a second pass
+            return super().run()
+        m, P = (moment[record.group[first]] for moment in self.opening())
         step = self.step(rows, m, P)
         ends = predict(m[cut], P[cut], *step)
-        for _ in range(12 * (len(rows) > 3 * len(record.first))):
+        for _ in range(_PASSES):
             m[cut], P[cut] = ends
             run = self.filter(first, m, P)
             ends = predict(run.m[rows - 1], run.P[rows - 1], *step)
@@ -79,7 +84,7 @@ class Banded(Kalman):
             means_meet = abs(ends[0] - m[cut]) <= 1e-5 * slack + 1e-14 * abs(m[cut])
             spreads_meet = abs(ends[1] - P[cut]) <= slack[..., None] * slack[:, None]
             if means_meet.all() and spreads_meet.all():
-                run.F[rows], run.c[rows], run.Q[rows] = step
+                run.A[rows], run.c[rows], run.Q[rows] = step
                 return run
         return super().run()
 

@@ -11,7 +11,7 @@ from ..types import Array, Values
 from .kalman import Kalman, Step
 
 _TOLERANCE = 1e-6
-_MAX_CALLS = 20_000
+_MAX_CALLS = 20_000  # of the drift, in one gap
 
 
 class Extended(Kalman):
@@ -35,17 +35,16 @@ class Extended(Kalman):
     def _start_moments(self) -> tuple[Values, Values]:
         if self.problem.names or not self.problem.start.stationary:
             return super()._start_moments()
-        x = self.problem.start_law.ppf((np.arange(20_000) + 0.5) / 20_000)
+        x = self.problem.start_law.ppf((np.arange(20_000) + 0.5) / 20_000)  # even quantiles
         return x.mean(), x.var()
 
     def _linearise(self, m: Array, t: Array, delta: Array) -> tuple[Array, Array]:
-        """Return the drift at each mean, and its Jacobian by central differences."""
+        """Return the drift at each mean, and its Jacobian B by central differences."""
         d = m.shape[1]
         states = m.T[:, None] + self._stencil[:, :, None] * delta.T[:, None]
         drift = self.dynamics.drift(states, t)
-        return drift[:, 0].T, ((drift[:, 1 : d + 1] - drift[:, d + 1 :]) / (2 * delta.T)).transpose(
-            2, 0, 1
-        )
+        jacobian = (drift[:, 1 : d + 1] - drift[:, d + 1 :]) / (2 * delta.T)
+        return drift[:, 0].T, jacobian.transpose(2, 0, 1)
 
     @functools.cached_property
     def _stencil(self) -> Array:
@@ -53,23 +52,23 @@ class Extended(Kalman):
         return np.hstack([np.zeros((d, 1)), np.eye(d), -np.eye(d)])
 
     def step(self, rows: Values, m: Array, P: Array) -> Step:
-        """Integrate m′ = b(m), F′ = J F and Q′ = J Q + Q Jᵀ + G Gᵀ across the gaps."""
+        """Integrate m′ = b(m), A′ = B A and Q′ = B Q + Q Bᵀ + G Gᵀ across the gaps."""
         record, (n, d) = self.problem.record, m.shape
         began, gap = record.t[rows] - record.gaps[rows], record.gaps[rows]
         # The errors are measured against each component's spread, wherever that comes from.
         unit = np.sqrt(diagonals(P + self.dynamics.covariance(m.T, began) * gap[:, None, None]))
-        drift, J = self._linearise(m, began, 1e-3 * unit + 1e-7 * np.abs(m) + 1e-100)
-        for _ in range(d - 1):
-            unit = np.where(unit > 0, unit, apply(np.abs(J), unit) * gap[:, None])
+        drift, B = self._linearise(m, began, 1e-3 * unit + 1e-7 * np.abs(m) + 1e-100)
+        for _ in range(d - 1):  # one with no noise of its own gets it from another
+            unit = np.where(unit > 0, unit, apply(np.abs(B), unit) * gap[:, None])
         unit = np.where(unit > 0, unit, np.abs(m) + np.abs(drift) * gap[:, None] + 1e-100)
         delta, calls = 1e-3 * unit + 1e-7 * np.abs(m), iter(range(_MAX_CALLS))
 
         def slopes(s: float, packed: Array) -> Array:
-            """Differentiate [m − its first value, F, Q] by the share `s` of the gap."""
+            """Differentiate [m − its first value, A, Q] by the share `s` of the gap."""
             table, t = packed.reshape(n, d, -1), began + s * gap
             here = m + table[:, :, 0]
-            drift, J = self._linearise(here, t, delta)
-            rates = J @ table
+            drift, B = self._linearise(here, t, delta)
+            rates = B @ table
             rates[:, :, 0] = drift
             rates[:, :, d + 1 :] += rates[:, :, d + 1 :].mT + self.dynamics.covariance(here.T, t)
             if next(calls, None) is None or (s == 0 and not np.isfinite(rates).all()):
@@ -87,8 +86,8 @@ class Extended(Kalman):
         if solver.status == "failed":
             raise self._lost(rows)
         table = solver.y.reshape(n, d, -1)
-        F = table[:, :, 1 : d + 1]
-        return F, m + table[:, :, 0] - apply(F, m), table[:, :, d + 1 :]
+        A = table[:, :, 1 : d + 1]
+        return A, m + table[:, :, 0] - apply(A, m), table[:, :, d + 1 :]
 
     def _lost(self, rows: Values) -> ValueError:
         row = np.arange(len(self.problem.values))[rows][0]

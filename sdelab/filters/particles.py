@@ -63,7 +63,7 @@ def _clouds(problem: Problem, scheme: Scheme, rng: np.random.Generator) -> Itera
             "Euler steps. Pass max_step, the longest step allowed."
         )
     counts = substeps(record.gaps, scheme.max_step if proposal.split else None, scheme.particles)
-    given = record.seen[0] and not problem.counted[0].any()
+    given = record.seen[0] and not problem.counted[0].any()  # the first row then takes no step
     x, log_weights, lead = proposal.begin(int(counts.sum()) - given)
     swarm = Swarm(proposal, x, log_weights)
     gaps = [lead, *record.gaps[1:].tolist()]
@@ -156,7 +156,7 @@ def particle_filter(
     problem.require_sound()
     problem, times = problem.with_times(data, at)
     record = problem.record
-    scheme.require_room(problem, history * len(record.t))
+    scheme.require_room(problem, len(record.t) if history else 0)
 
     moments, ess, kept = [], np.empty(len(record.t)), []
     for row, cloud in enumerate(_clouds(problem, scheme, np.random.default_rng(rng))):
@@ -181,9 +181,8 @@ def particle_filter(
     rows = record.locate(times)
     mean, sd = np.array(moments)[rows].swapaxes(0, 1)
     law = times.copy(), mean, sd, float(cloud.loglik), problem.names, None
-    return ParticleRun(
-        *law, ess[rows], cloud.x, cloud.weights / cloud.total, problem.process, kept, rows
-    )
+    weights = cloud.weights / cloud.total
+    return ParticleRun(*law, ess[rows], cloud.x, weights, problem.process, kept, rows)
 
 
 def require_observation(model: Any, noise_sd: Any, log_density: Function | None) -> None:

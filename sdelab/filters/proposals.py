@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from ..models.approximations import drift_slope, euler_moments
-from ..models.dynamics import domain_of, is_linear
+from ..models.dynamics import WHOLE_LINE, domain_of, is_linear
 from ..models.problem import Problem
 from ..models.processes import linear_step
 from ..models.stationary import forgets
@@ -21,6 +21,7 @@ from ..types import Array, Values
 # is still to come. Either of the last two is None if there is none.
 Step = tuple[Array, Values, Array | None]
 FAR = 1e40  # a particle beyond this has run away
+_CHUNK = 2**14  # normals drawn at a time
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -34,6 +35,8 @@ class Bootstrap:
     ----------
     exact : bool
         Whether the moves follow the process's exact law, and so need no small steps.
+    split : bool
+        Whether `max_step` divides each gap.
     """
 
     name = "bootstrap"
@@ -45,7 +48,7 @@ class Bootstrap:
         self.linear = is_linear(self.process)
         self.exact = self.linear or (hasattr(self.process, "draw") and not self.needs_normals)
         self.split = not self.exact
-        self.clips = not self.exact and domain_of(self.process) != (-math.inf, math.inf)
+        self.clips = not self.exact and domain_of(self.process) != WHOLE_LINE
         self._dt = math.nan
         self._coefficients: tuple[Any, ...] = ()
         if problem.names and self.name != "bootstrap":
@@ -74,7 +77,7 @@ class Bootstrap:
         self.normals, equal = self._normals(steps), np.zeros(size)
         if problem.names:
             if start.diffuse:
-                return np.outer(problem.first_guess(), equal + 1), equal, None
+                return np.outer(problem.first_guess(), np.ones(size)), equal, None
             return start.draw(self.process, (size,), self.rng).T.copy(), equal, 0.0
         y, noise_var, z = problem.values[0], part(problem.noise_var, 0), next(self.normals)
         if start.diffuse:
@@ -82,10 +85,11 @@ class Bootstrap:
             inside = x.clip(low, high)  # the flat prior covers the domain only
             return inside, np.where(x == inside, 0.0, -np.inf), None
         if start.value is not None:
-            return np.full(size, start.value), equal, 0.0 if problem.counted[0] or y != y else None
+            given = not (problem.counted[0] or math.isnan(y))  # an exact reading of that value
+            return np.full(size, start.value), equal, None if given else 0.0
         if start.stationary and self.linear:
             return equal.copy(), equal, math.inf
-        if noise_var == 0 and y == y:
+        if noise_var == 0 and not math.isnan(y):
             return np.full(size, y), equal + problem.start_law.logpdf(y), None
         if start.stationary and forgets(self.process):
             return start.draw(self.process, (size,), self.rng), equal, 0.0
@@ -94,7 +98,7 @@ class Bootstrap:
     def _normals(self, steps: int) -> Iterator[Array]:
         """Yield one standard normal a particle, for each step."""
         while True:
-            yield from self.rng.standard_normal((min(steps, 2**14 // self.size) + 1, self.size))
+            yield from self.rng.standard_normal((min(steps, _CHUNK // self.size) + 1, self.size))
 
     def parents(self, x: Array, weights: Array, ess: float) -> Any:
         """Return the particles to keep, or None if it is not yet time to resample."""
@@ -158,7 +162,7 @@ class Sqmc(Bootstrap):
     def _normals(self, steps: int) -> Iterator[Array]:
         lattice = np.arange(self.size) * _GOLDEN
         while True:  # the random shift makes each point uniform
-            shifted = lattice + self.rng.random((min(steps, 2**14 // self.size) + 1, 1))
+            shifted = lattice + self.rng.random((min(steps, _CHUNK // self.size) + 1, 1))
             yield from scipy.special.ndtri((shifted - np.floor(shifted)).clip(1e-16))
 
     def parents(self, x: Array, weights: Array, ess: float) -> Any:
@@ -193,6 +197,7 @@ class Guided(Bootstrap):
         mean, var = self.moments(x, t, dt)
         slope, shift, rest = self.outlook(mean, t + dt, left) if left else (1.0, 0.0, 0.0)
         rest = rest + noise_var
+        # The Kalman update: the reading is N(slope·x + shift, rest) given the step's end x.
         surprise, total = y - slope * mean - shift, slope * slope * var + rest + 1e-300
         z, sd = next(self.normals), var**0.5
         steered = slope * sd / total * surprise + (rest / total) ** 0.5 * z  # in units of sd

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data.checks import floats, require_finite, require_room
+from ..data.checks import finite_floats, require_room
 from ..data.record import read
 from ..models.problem import Problem
 from ..models.statespace import parts_of
@@ -81,6 +81,8 @@ def gp_regression(
     read_at = record.t[used]
     (mean, var), cov = prior(read_at), covariance(read_at, read_at)
     cov.flat[:: n + 1] += part(problem.noise_var, used)
+    # One triangular solve serves the readings' errors, in column 0, and their covariances with
+    # the times wanted. With K = L Lᵀ, aᵀK⁻¹b is then the product of L⁻¹a and L⁻¹b.
     right = covariance(read_at, np.append(times[0], times))
     right[:, 0] = problem.values[used] - mean
     white, pivots = whiten(cov, right)
@@ -111,9 +113,7 @@ def normal_kl(mean: ArrayLike, sd: ArrayLike, to_mean: ArrayLike, to_sd: ArrayLi
     0.125
     """
     given = {"mean": mean, "sd": sd, "to_mean": to_mean, "to_sd": to_sd}
-    m, s, to_m, to_s = arrays = [floats(value, name) for name, value in given.items()]
-    for name, array in zip(given, arrays):
-        require_finite(array, name)
+    m, s, to_m, to_s = arrays = [finite_floats(value, name) for name, value in given.items()]
     require_room(4 * np.broadcast(*arrays).size, "The divergences", "Check the arrays' shapes.")
     if np.any(s < 0) or np.any(to_s <= 0):
         raise ValueError("sd must be 0 or more, and to_sd above 0.")

@@ -24,8 +24,8 @@ class Transitions(Engine):
         problem.require_inside()
         self.sampler = BridgeSampler() if method == "bridge" else method
         self.kind = method if isinstance(method, str) else "bridge"
-        self.closed_form, self.chosen = self.kind != "bridge", self.sampler is method
-        self.variance = 0.0
+        self.closed_form, self.default_bridges = self.kind != "bridge", method == "bridge"
+        self.variance = 0.0  # of the bridges' Monte Carlo error
 
         # The steps run between these rows. A known start stands in for a missing first reading.
         whole, x = problem.record, problem.values
@@ -78,7 +78,7 @@ class Transitions(Engine):
 
     def require_accurate(self) -> None:
         """Refuse the last `loglik` if it came from the default bridges, and chance swamps it."""
-        if not self.chosen and self.variance > 0.25 + 0.01 * len(self.x):
+        if self.default_bridges and self.variance > 0.25 + 0.01 * len(self.x):
             raise ValueError(
                 f"The bridges' Monte Carlo error in the log-likelihood is about "
                 f"{math.sqrt(self.variance):.2g}, too much to trust. Leave the method out, or "

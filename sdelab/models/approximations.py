@@ -14,7 +14,7 @@ from ..numerics.densities import normal_logpdf
 from ..progress import progress
 from ..types import Array, Values
 from .dynamics import Dynamics
-from .processes import linear_step
+from .processes import linear_step, store
 
 
 def euler_moments(dynamics: Dynamics, x: Values, t: Values, dt: Values) -> tuple[Values, Values]:
@@ -27,13 +27,15 @@ def drift_slope(dynamics: Dynamics, x: Array, t: Values, dt: Values) -> tuple[Va
     """Return b, b′ and σ at x, differencing on the scale of one step's noise."""
     x = dynamics.inside(x)
     sigma, drift = dynamics.diffusion(x, t), dynamics.drift(x, t)
-    delta = (x + (1e-3 * np.abs(sigma) * np.sqrt(dt) + 1e-10 * np.abs(x) + 1e-150)) - x
+    delta = 1e-3 * np.abs(sigma) * np.sqrt(dt) + 1e-10 * np.abs(x) + 1e-150
+    delta = (x + delta) - x  # what is left of it after rounding
     return drift, (dynamics.drift(x + delta, t) - drift) / delta, sigma
 
 
 def tangent_step(dynamics: Dynamics, x: Array, t: Values, dt: Values) -> tuple[Values, ...]:
     """Return (slope, shift, var) for a step of the linear process that is tangent at x, and b′."""
     drift, gradient, sigma = drift_slope(dynamics, x, t + dt / 2 if dynamics.timed else t, dt)
+    # A tangent that repels may grow by a factor of e at most.
     slope, span, spread = linear_step(np.maximum(-gradient, -1 / (dt + 1e-300)), dt)
     return slope, x + drift * span - slope * x, sigma * sigma * spread, gradient
 
@@ -113,7 +115,7 @@ class BridgeSampler:
 
     def __post_init__(self) -> None:
         for name, least in ("substeps", 1), ("samples", 1), ("seed", 0):
-            object.__setattr__(self, name, count(getattr(self, name), name, least))
+            store(self, **{name: count(getattr(self, name), name, least)})
         require_room(8 * self.samples, "The bridges", "Ask for fewer samples.")
 
     def log_transition(self, model: Any, x: Array, x_next: Array, dt: Values) -> Array:

@@ -8,6 +8,8 @@ import numpy as np
 from ..types import Array, Values
 from .functions import Constant, Function, require_elementwise, with_time
 
+WHOLE_LINE = (-math.inf, math.inf)
+
 
 def has_law(process: Any) -> bool:
     """Tell whether a process knows its exact transition density."""
@@ -26,7 +28,7 @@ def components(process: Any) -> tuple[str, ...]:
 
 def domain_of(process: Any) -> tuple[float, float]:
     """Return the interval that a scalar state lives in."""
-    return getattr(process, "domain", (-math.inf, math.inf))
+    return getattr(process, "domain", WHOLE_LINE)
 
 
 class Dynamics:
@@ -51,7 +53,7 @@ class Dynamics:
 
     def __init__(self, process: Any, gap: float = 1.0) -> None:
         self.domain = domain_of(process)
-        self.bounded = self.domain != (-math.inf, math.inf)
+        self.bounded = self.domain != WHOLE_LINE
         if hasattr(process, "diffusion") and hasattr(process, "drift"):
             drift, diffusion = process.drift, process.diffusion
         else:

@@ -80,6 +80,12 @@ def require_elementwise(function: Function, name: str, x: Array, t: Values = 0.0
         )
 
 
+def states_near(x: Values) -> Array:
+    """Return five states like `x`, out of order along a new last axis, to try a function on."""
+    x = np.asarray(x)[..., None]
+    return x + np.where(x, x, 1.0) * [0.0, 0.2, -0.1, 0.1, -0.2]
+
+
 def stack(entries: Any, shape: tuple[int, ...]) -> Array:
     """Stack a list of numbers and arrays along a new first axis, each broadcast to `shape`."""
     result = np.empty((len(entries), *shape))

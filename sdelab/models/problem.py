@@ -12,10 +12,11 @@ from ..numerics.arrays import part
 from ..numerics.densities import normal_logpdf
 from ..numerics.lapack import solve, spectrum
 from ..types import Array, Values
-from .dynamics import Dynamics, components, domain_of, is_linear
-from .functions import require_elementwise
+from .dynamics import WHOLE_LINE, Dynamics, components, domain_of, is_linear
+from .functions import require_elementwise, states_near
 from .observations import Normal
 from .statespace import Parts
+from .stationary import StationaryLaw
 from .systems import SystemDynamics
 
 
@@ -33,8 +34,9 @@ class Problem:
     normal : bool
         Whether the observation is a `Normal`. If so, ``values = weights @ x + noise``.
     values, noise_var, weights
-        The readings less their offset, the noise's variance, and a system's (p, d) weights. A
-        scalar model's one weight is divided out, which adds `log_scale` to each log density.
+        The readings less their offset, the noise's variance, and a system's (p, d) weights.
+    weight, log_scale : float
+        A scalar model's one weight is divided out, which adds `log_scale` to each log density.
     """
 
     def __init__(self, parts: Parts, record: Record) -> None:
@@ -48,7 +50,7 @@ class Problem:
             )
         trim = self.start.diffuse and not record.complete
         self.record = record = record.trimmed if trim else record
-        self.values, self.noise_var, self.log_scale = record.y, math.nan, 0.0
+        self.values, self.noise_var, self.weight, self.log_scale = record.y, math.nan, 1.0, 0.0
         if self.normal:
             self._subtract_offset(self.observation)
         self.exact = isinstance(self.noise_var, float) and self.noise_var == 0
@@ -69,7 +71,7 @@ class Problem:
         if self.names:
             self.weights = normal.matrix(len(self.names), values[0].size)
         elif normal.weights is not None:
-            weight = normal.matrix(1, 1).item()
+            self.weight = weight = normal.matrix(1, 1).item()
             values, var, self.log_scale = values / weight, var / weight**2, -math.log(abs(weight))
         self.values, self.noise_var = values, var
 
@@ -105,10 +107,8 @@ class Problem:
 
     def times_wanted(self, data: Record, at: ArrayLike | None) -> Array:
         """Return `at` in order, or the times of the `data`; refuse one before the start."""
-        times, began = (
-            self.record.t if at is None else np.sort(read_times(at, "at")),
-            self.record.t[0],
-        )
+        began = self.record.t[0]
+        times = self.record.t if at is None else np.sort(read_times(at, "at"))
         earliest = data.t[0] if at is None else times[0]
         if earliest < began and not self.start.stationary:
             raise ValueError(
@@ -154,7 +154,7 @@ class Problem:
         """The number of readings that count."""
         record = self.record.observed
         if record.complete and (self.start.diffuse or self.start.stationary):
-            return record.y[self.start.diffuse * len(record.first) :].size
+            return record.y[len(record.first) if self.start.diffuse else 0 :].size
         return int(np.count_nonzero(self.counted))
 
     @functools.cached_property
@@ -167,8 +167,9 @@ class Problem:
     def first_guess(self) -> Values:
         """Return a state that the process might start in."""
         if self.start.diffuse:
-            first = np.atleast_1d(self.values[0])
-            return solve(self.weights, first) if self.names else self.values[0]
+            return (
+                solve(self.weights, np.atleast_1d(self.values[0])) if self.names else self.values[0]
+            )
         if self.names or self.start.value is not None:
             return self.start.moments(self.process)[0]
         return self.start_law.ppf(0.5)
@@ -176,11 +177,13 @@ class Problem:
     @functools.cached_property
     def start_law(self) -> Any:
         """The law of a scalar start that is stationary or a distribution."""
+        if not self.start.stationary:
+            return self.start.law
         near = None
         if self.normal:
             spread = float(np.nanstd(self.values))
             near = float(self.dynamics.interior(np.nanmedian(self.values), spread / 100))
-        return self.start.distribution(self.process, near, self.record.mean_gap)
+        return StationaryLaw(self.process, near, self.record.mean_gap)
 
     def log_density(self, rows: Any, x: Array) -> Array:
         """Return the log density of the readings in `rows` given the states, as they broadcast.
@@ -200,12 +203,11 @@ class Problem:
     def require_inside(self, closed: bool = False) -> None:
         """Refuse an exact reading outside the domain or, unless `closed`, at one of its ends."""
         low, high = domain_of(self.process)
-        if not self.normal or (low, high) == (-math.inf, math.inf):
+        if not self.normal or (low, high) == WHOLE_LINE:
             return
         x = self.values
-        outside = ((x < low) | (x > high) if closed else (x <= low) | (x >= high)) & (
-            np.equal(self.noise_var, 0)
-        )
+        outside = (x < low) | (x > high) if closed else (x <= low) | (x >= high)
+        outside &= np.equal(self.noise_var, 0)
         if outside.any():
             row = int(np.argmax(outside))
             bound = f"above {low or 'zero'}" if x[row] <= low else f"below {high:g}"
@@ -226,9 +228,7 @@ class Problem:
                 near = self.values[self.record.seen] if self.normal else self.start.value or 1.0
                 self.dynamics.require_elementwise(near, t)
         if not self.normal:
-            x = np.asarray(self.first_guess())[..., None]
-            x = x + np.where(x, x, 1.0) * [0.0, 0.2, -0.1, 0.1, -0.2]
-            y = self.record.observed.y[0]
+            x, y = states_near(self.first_guess()), self.record.observed.y[0]
             self.observation.require_elementwise(y[:, None] if np.ndim(y) else y, x, t[0])
         elif callable(self.observation.offset):
             offsets = lambda t, _: np.transpose(self.observation.offsets(t, self.values.shape[1:]))

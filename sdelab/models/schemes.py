@@ -7,6 +7,7 @@ import numpy as np
 from ..data.checks import number
 from ..numerics.lapack import spectrum
 from ..types import Array, Values
+from .functions import Function
 from .systems import SystemDynamics
 
 MAX_STEPS = 10**8  # of one path: about a minute
@@ -44,27 +45,35 @@ def walk(dynamics: Any, x: Values, t: Array, h: Array, method: str, rng: Any) ->
         return [x := dynamics.step(x.T, s, size, rng).T for s, size in zip(t.tolist(), h.tolist())]
     dw = (rng.standard_normal((len(h), *np.shape(x))).T * np.sqrt(h)).T
     if dynamics.additive and not (dynamics.timed or dynamics.bounded):
-        alone, sd = dynamics.of_x_alone  # Milstein's correction vanishes
-        dw *= sd(x)
-        return [x := x + alone(x) * size + noise for size, noise in zip(h.tolist(), _rows(dw))]
+        b, sigma = dynamics.of_x_alone
+        return _walk_additive(b, sigma, x, h, dw)
 
     b, sigma = dynamics.drift, dynamics.diffusion
     if dynamics.bounded:  # a step may leave the domain: use the coefficients at its end
         low, high = dynamics.domain
         inside = dynamics.inside if dw.ndim > 1 else lambda x: min(max(x, low), high)
         b, sigma = (lambda x, s, f=f: f(inside(x), s) for f in (b, sigma))
-    steps = t.tolist(), h.tolist(), _rows(dw)
+    states = []
     if method == "euler":
-        return [x := x + b(x, s) * size + sigma(x, s) * w for s, size, w in zip(*steps)]
+        for s, dt, w in zip(t.tolist(), h.tolist(), _rows(dw)):
+            x = x + b(x, s) * dt + sigma(x, s) * w
+            states.append(x)
+        return states
 
     # Milstein adds ½σσ′(w² − h). A small nudge to x, in proportion to σ, gives σσ′.
-    nudges, states = 1e-6 * np.sqrt(h) + 1e-300, []
-    corrections = ((dw.T * dw.T - h) * (0.5 / nudges)).T
-    for s, size, w, nudge, correction in zip(*steps, nudges.tolist(), _rows(corrections)):
+    nudges = 1e-6 * np.sqrt(h) + 1e-300
+    factors = _rows(((dw.T * dw.T - h) * (0.5 / nudges)).T)
+    for s, dt, w, nudge, factor in zip(t.tolist(), h.tolist(), _rows(dw), nudges.tolist(), factors):
         here = sigma(x, s)
-        x = x + b(x, s) * size + here * w + (sigma(x + nudge * here, s) - here) * correction
+        x = x + b(x, s) * dt + here * w + (sigma(x + nudge * here, s) - here) * factor
         states.append(x)
     return states
+
+
+def _walk_additive(b: Function, sigma: Function, x: Values, h: Array, dw: Array) -> list[Values]:
+    """Take either scheme's steps, twice as fast, when σ is a constant and b a function of x."""
+    dw *= sigma(x)
+    return [x := x + b(x) * dt + noise for dt, noise in zip(h.tolist(), _rows(dw))]
 
 
 def _rows(dw: Array) -> Any:
@@ -73,10 +82,12 @@ def _rows(dw: Array) -> Any:
 
 def require_stable(dynamics: Any, x: Array, t: Array, dt: Array) -> None:
     """Refuse paths of one step a gap, if many of those steps were too long for the drift."""
+    # Try the longest step, and seven that are evenly spread.
     rows = sorted({int(dt.argmax()), *[k * (len(dt) - 1) // 6 for k in range(7)]})
     many = x.ndim > 1 + isinstance(dynamics, SystemDynamics)
     ends = [x[i : i + 2, k % x.shape[1]] if many else x[i : i + 2] for k, i in enumerate(rows)]
     overshoots = sorted([_pull(dynamics, e, t.item(i)) * dt.item(i) for i, e in zip(rows, ends)])
+    # Rate × step above 1 carries x past its rest point, and above 2 further off than it began.
     if overshoots[-1 - len(rows) // 4] > 1.001 or overshoots[-1] > 2:
         longest = dt.max()
         raise ValueError(

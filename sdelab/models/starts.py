@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.checks import choose, floats, require_finite
+from ..data.checks import choose, finite_floats
 from ..types import Array, Values
 from .dynamics import components, domain_of, is_linear
 from .stationary import StationaryLaw, forgets, refuse_stationary
@@ -37,8 +37,9 @@ class Start:
             raise refuse_stationary(process, "none is known for a nonlinear system")
         if self.value is None and self.law is None:
             return
-        shape = np.shape(self.moments(process)[0]) if names or self.law is None else ()
-        if self.law is not None and not names:
+        if names or self.law is None:
+            shape = np.shape(self.moments(process)[0])
+        else:
             shape = np.shape(self.law.mean if _joint(self.law) else self.law.support()[0])
         if shape != ((len(names),) if names else ()):
             wanted = f"one entry for each of {names}" if names else "a single number"
@@ -64,10 +65,6 @@ class Start:
             return mean, np.diag(var + np.zeros(np.size(mean)))
         return float(mean), float(var)
 
-    def distribution(self, process: Any, near: float | None, gap: float) -> Any:
-        """Return the law of a scalar start that is stationary or was given as one."""
-        return StationaryLaw(process, near, gap) if self.stationary else self.law
-
     def draw(self, process: Any, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         """Draw starting states; a system's components go on the last axis."""
         d = len(components(process))
@@ -80,7 +77,7 @@ class Start:
             return np.full(shape, self.value)
         if self.stationary and (is_linear(process) or forgets(process)):
             return process.draw(np.ones(shape), math.inf, rng)
-        law = self.distribution(process, None, 1.0)
+        law = StationaryLaw(process) if self.stationary else self.law
         return np.asarray(law.rvs(size=shape, random_state=rng), dtype=float)
 
 
@@ -89,6 +86,7 @@ def _normal_parameters(loc: Values = 0.0, scale: Values = 1.0) -> tuple[Values, 
 
 
 def _joint(law: Any) -> bool:
+    """Tell whether a law is a multivariate normal."""
     return hasattr(law, "cov")
 
 
@@ -97,11 +95,11 @@ _NAMED = {"diffuse": Start(diffuse=True), "stationary": Start(stationary=True)}
 
 def as_start(given: Any) -> Start:
     """Return the start that a word, a number or a distribution stands for; None is diffuse."""
-    if given is None or isinstance(given, str):
-        word = "diffuse" if given is None else given
-        if word not in _NAMED:
-            choose(word, "start (unless it is a number or a distribution)", _NAMED)
-        return _NAMED[word]
+    if given is None:
+        return _NAMED["diffuse"]
+    if isinstance(given, str):
+        choose(given, "start (unless it is a number or a distribution)", _NAMED)
+        return _NAMED[given]
     if isinstance(given, Start):
         return given
     if hasattr(given, "rvs"):
@@ -110,8 +108,7 @@ def as_start(given: Any) -> Start:
                 "A distribution for the start must be continuous, like stats.norm(0, 1)."
             )
         return _from_law(given)
-    value = floats(given, "start")
-    require_finite(value, "start")
+    value = finite_floats(given, "start")
     return Start(value=value.copy() if value.ndim else float(value))
 
 

@@ -11,10 +11,10 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..data.checks import floats, require_finite
+from ..data.checks import finite_floats
 from ..numerics.lapack import solve, spectrum
 from ..types import Array, Values
-from .functions import Function, require_elementwise, stack, with_time
+from .functions import Function, require_elementwise, stack, states_near, with_time
 from .processes import store
 
 
@@ -44,10 +44,8 @@ class LinearSystem:
     offset: Array
 
     def __init__(self, drift: ArrayLike, diffusion: ArrayLike, offset: ArrayLike = 0.0) -> None:
-        given = {"drift": drift, "diffusion": diffusion, "offset": offset}
-        a, g, c = arrays = [floats(value, name).copy() for name, value in given.items()]
-        for name, array in zip(given, arrays):
-            require_finite(array, name)
+        a = finite_floats(drift, "drift").copy()
+        g, c = finite_floats(diffusion, "diffusion").copy(), finite_floats(offset, "offset")
         if a.ndim != 2 or a.shape[0] != a.shape[1]:
             raise ValueError(f"drift has shape {a.shape}; it must be a square matrix.")
         d = len(a)
@@ -78,49 +76,54 @@ class LinearSystem:
 
     @functools.cached_property
     def _generator(self) -> Array:
-        """The matrix B such that u = [F, Q, c, 1], flattened, solves u′ = B u."""
-        a, d = self.drift, len(self.drift)
-        b, f, q = np.zeros((2 * d * d + d + 1,) * 2), d * d, 2 * d * d
-        left = a[:, None, :, None] * np.eye(d)[:, None]  # multiplies a flattened matrix by a
-        b[:f, :f], b[q:-1, q:-1], b[q:-1, -1] = left.reshape(f, f), a, self.offset
-        b[f:q, f:q] = (left + left.transpose(1, 0, 3, 2)).reshape(f, f)
-        b[f:q, -1] = self.diffusion.dot(self.diffusion.T).ravel()
-        return b
+        """The matrix M such that u = [A, Q, c, 1], flattened, solves u′ = M u.
+
+        With B for the drift and G for the diffusion, that is A′ = B A, Q′ = B Q + Q Bᵀ + G Gᵀ and
+        c′ = B c + offset.
+        """
+        B, G, d = self.drift, self.diffusion, len(self.drift)
+        A, Q, c = slice(d * d), slice(d * d, 2 * d * d), slice(2 * d * d, -1)  # their places in u
+        left = B[:, None, :, None] * np.eye(d)[:, None]  # multiplies a flattened matrix by B
+        M = np.zeros((2 * d * d + d + 1,) * 2)
+        M[A, A] = left.reshape(d * d, -1)
+        M[Q, Q], M[Q, -1] = (left + left.transpose(1, 0, 3, 2)).reshape(d * d, -1), (G @ G.T).flat
+        M[c, c], M[c, -1] = B, self.offset
+        return M
 
     def coefficients(self, dt: Values) -> tuple[Array, Array, Array]:
-        """Return (F, c, Q) for each gap: X(t + dt) given X(t) = x is N(F x + c, Q).
+        """Return (A, c, Q) for each gap: X(t + dt) given X(t) = x is N(A x + c, Q).
 
         A Taylor series takes a short step, and doubling takes it across the gap. Unlike
         eigenvectors, that holds at critical damping and for a singular drift. An infinite `dt`
         gives the stationary law.
         """
-        b, d, gaps = self._generator, len(self.drift), np.atleast_1d(dt)
-        if gaps is not dt and gaps[0] == math.inf:
-            u = solve(b[:-1, :-1], -b[:-1, -1])
+        M, d, gaps = self._generator, len(self.drift), np.atleast_1d(dt)
+        if gaps is not dt and gaps[0] == math.inf:  # u has stopped changing
+            u = solve(M[:-1, :-1], -M[:-1, -1])
             return np.zeros((d, d)), u[-d:], u[d * d : -d].reshape(d, d)
         doublings = np.frexp(np.maximum(max(map(abs, self._rates)) * gaps, 0.5))[1]
-        u = _taylor(b, d, np.ldexp(gaps, -doublings))
+        u = _taylor(M, d, np.ldexp(gaps, -doublings))
         for done in range(doublings.max(initial=0)):
             more = (doublings > done).nonzero()[0]
-            f, c, q = _unpack(half := u.take(more, 1), d)
-            q += np.einsum("ikn,jkn->ijn", np.einsum("ikn,kjn->ijn", f, q), f)
-            c += np.einsum("ikn,kn->in", f, c)
-            f[...] = np.einsum("ikn,kjn->ijn", f, f)
+            A, c, Q = _unpack(half := u.take(more, 1), d)
+            Q += np.einsum("ikn,jkn->ijn", np.einsum("ikn,kjn->ijn", A, Q), A)  # Q + A Q Aᵀ
+            c += np.einsum("ikn,kn->in", A, c)  # c + A c
+            A[...] = np.einsum("ikn,kjn->ijn", A, A)
             u[:, more] = half
-        f, c, q = _unpack(u, d)
-        steps = f.transpose(2, 0, 1), c.T, q.transpose(2, 0, 1)
-        return steps if np.ndim(dt) else (steps[0][0], steps[1][0], steps[2][0])
+        A, c, Q = _unpack(u, d)
+        A, c, Q = A.transpose(2, 0, 1), c.T, Q.transpose(2, 0, 1)
+        return (A, c, Q) if np.ndim(dt) else (A[0], c[0], Q[0])
 
 
-def _taylor(b: Array, d: int, gaps: Array) -> Array:
-    """Return exp(b·gap) u, from u = [I, 0, 0, 1], in a column for each short gap."""
-    size, unit = 21 + 2 * d, gaps.max(initial=0) or 1.0
-    terms, powers, b = np.zeros((size, len(b))), np.ones((size, len(gaps))), b * unit
+def _taylor(M: Array, d: int, gaps: Array) -> Array:
+    """Return exp(M·gap) u, from u = [I, 0, 0, 1], in a column for each short gap."""
+    size, unit = 21 + 2 * d, gaps.max(initial=0) or 1.0  # enough terms for double precision
+    terms, powers, M = np.zeros((size, len(M))), np.ones((size, len(gaps))), M * unit
     terms[0, : d * d : d + 1] = terms[0, -1] = 1
     for before, after in itertools.pairwise(terms):
-        b.dot(before, after)
+        M.dot(before, after)
     x, k = gaps / unit, 1
-    while k < size:
+    while k < size:  # powers[j] = (gaps / unit) ** j, twice as many of them each time
         np.multiply(powers[: min(k, size - k)], x, powers[k : 2 * k])
         x, k = x * x, 2 * k
     return (terms.T[:-1] / scipy.special.gamma(np.arange(1, size + 1))) @ powers
@@ -208,17 +211,14 @@ class SystemDynamics:
 
     def step(self, x: Array, t: float, h: float, rng: np.random.Generator) -> Array:
         """Take an Euler step."""
-        g, dw = (
-            self.diffusion(x, t),
-            math.sqrt(h) * rng.standard_normal((self.noises, *x.shape[1:])),
-        )
+        g = self.diffusion(x, t)
+        dw = math.sqrt(h) * rng.standard_normal((self.noises, *x.shape[1:]))
         return x + self.drift(x, t) * h + (g * dw if self.independent else (g * dw).sum(axis=1))
 
     def require_elementwise(self, x: Array, t: float) -> None:
         """Try the two functions on several states like `x`."""
-        states = x[:, None] + np.where(x, x, 1.0)[:, None] * [0.0, 0.2, -0.1, 0.1, -0.2]
-        require_elementwise(self.drift, "drift", states, t)
-        require_elementwise(self.diffusion, "diffusion", states, t)
+        require_elementwise(self.drift, "drift", states_near(x), t)
+        require_elementwise(self.diffusion, "diffusion", states_near(x), t)
 
 
 def _shape(entries: Any) -> tuple[int, ...]:

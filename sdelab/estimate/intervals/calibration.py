@@ -42,7 +42,8 @@ class Calibration:
         self.estimate, self.engine, problem = params, engine, engine.problem
         design, self.share = _design(problem.record.sparse)
         self.likelihood = replace(likelihood, record=design)
-        self.needed = self.share > 0.002
+        self.needed = self.share > 0.002  # below that, the limits are the normal ones
+        # Each parameter's standard error, if the others were known.
         self.spread = dict(zip(params, diagonals(pseudo_inverse(cov)) ** -0.5))
         self.filtered = isinstance(engine, Kalman | Tridiagonal)
 
@@ -50,10 +51,8 @@ class Calibration:
         """Return the limits of r for this parameter under `params`; None if none can be drawn."""
         records, z = max(799, round(10 / (1 - level))), scipy.special.ndtri((1 + level) / 2)
         try:
-            problem, draw = (
-                self.likelihood.problem(params),
-                self._readings if self.filtered else self._steps,
-            )
+            problem = self.likelihood.problem(params)
+            draw = self._readings if self.filtered else self._steps
             errors = draw(problem, records, np.random.default_rng(0))
             base = errors(params)
             slopes = np.stack([errors(self._nudged(params, other)) - base for other in params], 2)
@@ -97,12 +96,12 @@ class Calibration:
         """
         kind = type(self.engine) if isinstance(self.engine, Kalman) else Kalman
         normals = _normals(problem.counted.reshape(len(problem.values), -1), records, rng)
-        changes = _replay(kind(problem), normals, drawing=True) * _weight(problem)
+        changes = _replay(kind(problem), normals, drawing=True) * problem.weight
 
         def errors(params: Params) -> Array:
             other = self.likelihood.problem(params)
-            found = _replay(kind(other), changes / _weight(other), drawing=False)
-            return np.array([found[0] * _weight(other), found[1] - 2 * other.log_scale])
+            found = _replay(kind(other), changes / other.weight, drawing=False)
+            return np.array([found[0] * other.weight, found[1] - 2 * other.log_scale])
 
         return errors
 
@@ -149,12 +148,6 @@ def _normals(used: Values, records: int, rng: np.random.Generator) -> Array:
     return table
 
 
-def _weight(problem: Problem) -> float:
-    """Return the factor between a scalar problem's `values` and its readings."""
-    weights = problem.observation.weights
-    return 1.0 if problem.names or weights is None else weights.item()
-
-
 def _replay(engine: Kalman, table: Array, drawing: bool) -> Array:
     """Run a filter's means for many records at once, on a (rows, columns, records) table.
 
@@ -165,7 +158,7 @@ def _replay(engine: Kalman, table: Array, drawing: bool) -> Array:
     starts, errors, m = iter(engine.opening()[0]), np.zeros(table.shape), np.empty(0)
     changes = np.zeros(table.shape) if drawing else table
     for i, first in enumerate(opens.tolist()):
-        m = next(starts)[:, None] if first else run.F[i].dot(m) + run.c[i, :, None]
+        m = next(starts)[:, None] if first else run.A[i].dot(m) + run.c[i, :, None]
         for j in use[i].nonzero()[0].tolist():
             surprise = y[i, j] - H[j].dot(m)
             if drawing:
@@ -204,12 +197,7 @@ def _roots(e: Array, slopes: Array, i: int) -> Array:
     from_errors, from_logs = of_error @ of_error.mT, of_log @ of_log.mT / 2
 
     def fit(free: Values) -> tuple[Array, Array]:
-        step, error, logs, weights = (
-            np.zeros(size.shape[:2]),
-            e,
-            np.zeros(e.shape),
-            np.ones(e.shape),
-        )
+        step, error, weights = np.zeros(size.shape[:2]), e, np.ones(e.shape)
         for _ in range(4):
             pull = error * weights
             score = apply(of_log, error * pull - 1) / 2 - apply(of_error, pull)

@@ -7,6 +7,7 @@ with the same random numbers.
 """
 
 import functools
+import itertools
 import math
 from typing import Any
 
@@ -49,7 +50,7 @@ def _sums(rate: float, dt: Values, x: Array, e: Array) -> list[Values]:
 
 def _score(sums: Any, steps: int, free_mean: bool) -> tuple[Values, Values, Values]:
     """Return minus the standardised score of the rate, and the intercept and σ² at which it is."""
-    cc, cx, ce, xx, xe, ee, w, ww, wcc, wce, wee = sums
+    cc, cx, ce, xx, xe, ee, w, ww, wcc, wce, wee = sums  # wce is Σ w·c·e, and so on
     intercept = 0.0
     if free_mean:  # take out what the intercept explains
         intercept = ce / cc
@@ -97,7 +98,7 @@ class RateTest:
         # Shift and scale the errors so that every path refits to the data's intercept and σ.
         # The statistic's law then does not depend on their true values, and the test is exact.
         e, c = _normals()[: len(dt)], span / np.sqrt(spread)
-        e = e - np.outer(c, c @ e * (self.free_mean / (c @ c)))
+        e = e - np.outer(c, c @ e / (c @ c)) if self.free_mean else e.copy()
         e *= np.sqrt(len(dt) / np.einsum("ij,ij->j", e, e))
         x = np.empty_like(e)  # the state before each step, in units of sigma
         x[0] = self.record.y[0] / sigma
@@ -136,6 +137,7 @@ class RateTest:
             return observed - np.sort(self.statistics(rate)[1])[[rank - 1, -rank]]
 
         def verdict(rate: float) -> int:
+            """Return 0 if the rate is accepted, 1 if it is too high, and −1 if too low."""
             return int(excess(rate)[1] > 0) - int(excess(rate)[0] < 0)
 
         def outermost(rates: list[float], beyond: float) -> float | None:
@@ -143,7 +145,7 @@ class RateTest:
             side = verdict(rates[0])
             if not side:
                 return beyond
-            for outer, inner in zip(rates, rates[1:]):
+            for outer, inner in itertools.pairwise(rates):
                 if verdict(inner) != side:
                     edge = lambda rate: excess(rate)[int(side > 0)]
                     return float(scipy.optimize.brentq(edge, outer, inner, xtol=stride / 1e4))

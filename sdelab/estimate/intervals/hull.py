@@ -40,7 +40,7 @@ class Side:
             limit = self._limit(point, flat=point.root < before.root + 0.15)
             if point.root <= limit and rejected:
                 return self._refine(point, limit, rejected, rejected_limit)
-            if point.root <= limit:
+            if point.root <= limit:  # accepted as far out as we can look
                 return self.bound
             rejected, rejected_limit = point, limit
         limit = self.z if rejected_limit is None else rejected_limit
@@ -75,7 +75,9 @@ class Side:
             self.simulated &= bool(found)
         low, high = self._found[near[-1]]
         # Where the profile has levelled off or turned, the sign of r no longer means anything.
-        return max(-low, high) if flat else high if self.direction < 0 else -low
+        if flat:
+            return max(-low, high)
+        return high if self.direction < 0 else -low
 
     def _refine(self, inner: Point, limit: float, outer: Point, outer_limit: float | None) -> float:
         """Close in on the value at which |r| meets its limit, by false position."""

@@ -73,7 +73,7 @@ class Intervals:
         try:
             problem = likelihood.problem(negative := self.params | {name: -size})
             if problem.start.stationary and not self.engine.closed_form:
-                problem.start_law  # noqa: B018
+                problem.start_law  # noqa: B018 (it refuses if there is none)
             elif self.engine.closed_form and role != "mean":
                 likelihood.by(likelihood.engine(negative))
         except (ValueError, ArithmeticError):

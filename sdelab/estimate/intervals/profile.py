@@ -41,9 +41,7 @@ class Profile:
     def at(self, value: float, tight: bool) -> Point:
         """Return the profile at a value: to many digits if `tight`, and else to about two."""
         held, axes = self.likelihood.fix(self.name, value), None
-        near = min(
-            self.points, key=lambda point: (math.isinf(point.root), abs(point.value - value))
-        )
+        near = min(self.points, key=lambda p: (math.isinf(p.root), abs(p.value - value)))
         try:
             if held.reduces:
                 self.likelihood.problem(near.params | {self.name: value})  # is there such a model?
