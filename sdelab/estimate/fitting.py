@@ -94,7 +94,7 @@ def fit(
     likelihood = Likelihood(bound, record, method, find_roles(bound, record))
     example = (
         likelihood.roles.example
-        or first_engine(likelihood, first_guess(likelihood, first)[0]).problem
+        or first_engine(likelihood, first_guess(likelihood, first)[0])[0].problem
     )
     require_readings(example, max(len(bound.free), 1))
     if "noise_sd" in likelihood.roles.name:

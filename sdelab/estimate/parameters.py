@@ -61,8 +61,10 @@ class Roles:
 
 
 def marks(family: Family) -> Params:
-    """Return a value near 1 for each parameter: a number that no one would write."""
-    return {name: 0.6180339887 + 0.1093141593 * i for i, name in enumerate(family.free)}
+    """Return a value a little under 1 for each parameter: a number that no one would write."""
+    return {
+        name: 0.55 + (0.0680339887 + 0.1093141593 * i) % 0.4 for i, name in enumerate(family.free)
+    }
 
 
 def find_roles(family: Family, record: Record) -> Roles:
@@ -88,7 +90,7 @@ def find_roles(family: Family, record: Record) -> Roles:
     roles = Roles(name, held, example, plain and sorted(name.values()) == sorted(family.free))
     if not roles.plain or isinstance(family.function, type):
         return roles
-    return replace(roles, plain=explains(roles, family, {n: 1.3 * m for n, m in trial.items()}))
+    return replace(roles, plain=explains(roles, family, {n: 0.7 * m for n, m in trial.items()}))
 
 
 def explains(roles: Roles, family: Family, params: Params) -> bool:

@@ -8,10 +8,12 @@ That matrix has the same determinant as the covariance of the readings, up to si
 likelihood's quadratic form is Σ λᵀQλ + R ν². Nothing is inverted, so Q and R may be singular.
 """
 
+import math
+
 import numpy as np
 
 from ..data.checks import require_room
-from ..numerics.arrays import diagonals
+from ..numerics.arrays import diagonals, dot
 from ..numerics.densities import LOG_2PI
 from ..numerics.lapack import empty_band, solve_banded
 from ..types import Array
@@ -59,6 +61,11 @@ class Banded(Kalman):
         steps, noise = found.reshape(n, size).T[lam], found.reshape(n, size).T[nu]
         squares = (Q * steps * steps[:, None]).sum() + (R * noise * noise).sum()
         constants = use.sum(axis=0).dot(LOG_2PI + 2 * np.log(reading_unit[:, 0]))
+        # The same sum, found another way, differs only if the matrix is singular.
+        if squares > 1 or not math.isclose(
+            squares, dot(right.ravel(), found), rel_tol=0.5, abs_tol=n
+        ):
+            return -math.inf
         return -0.5 * float(log_det + constants - squares)
 
     @np.errstate(all="ignore")

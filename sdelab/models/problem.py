@@ -132,9 +132,10 @@ class Problem:
 
     @property
     def seasonal(self) -> bool:
-        """Whether a scalar model's coefficients, or its offset, depend on the time."""
-        offset = self.normal and callable(self.observation.offset)
-        return not self.names and (offset or self.dynamics.timed)
+        """Whether a scalar model's coefficients, or its readings, depend on the time."""
+        seen = self.observation
+        timed = callable(seen.offset) if self.normal else getattr(seen, "timed", False)
+        return not self.names and (timed or self.dynamics.timed)
 
     @functools.cached_property
     def counted(self) -> Any:

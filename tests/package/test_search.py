@@ -1,12 +1,15 @@
 """`fit` with no guess, on families whose parameters come in many units."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import optimize, stats
 
-from sdelab import OU, SDE, LinearSystem, Normal, StateSpace, fit, simulate
+from sdelab import OU, SDE, LinearSystem, Normal, StateSpace, fit, loglik, simulate
 from sdelab.estimate.search.units import powers
 from sdelab.models.family import Family
 
@@ -129,3 +132,96 @@ def test_a_guessed_period_shorter_than_two_gaps_is_not_swapped_for_its_alias():
     y = simulate(season(0.5, 1, 3, -2, 1.3), t, rng=0)
     assert fit(season, t, y, guess={"period": 1.301}).params["period"] == pytest.approx(1.3, 1e-3)
     assert abs(fit(season, t, y).params["period"]) == pytest.approx(1 / (1 - 1 / 1.3), 1e-2)
+
+
+def oral(absorption, clearance, volume, sigma, error):
+    def drift(x, t):
+        return absorption * 320 / volume * np.exp(-absorption * t) - clearance * x
+
+    return StateSpace(SDE(drift, sigma), Normal(error), 0.0)
+
+
+def step(rate, level, jump, when, sigma):
+    process = SDE(lambda x, t: rate * (level + jump / (1 + np.exp(when - t)) - x), sigma)
+    return StateSpace(process, start=1100.0)
+
+
+def flare(rate, level, sigma, height, when, width):
+    light = Normal(0.02, offset=lambda t: height * np.exp(-0.5 * ((t - when) / width) ** 2))
+    return StateSpace(OU(rate, level, sigma), light, "stationary")
+
+
+def two_decays(rate, sigma, a, fast, b, slow):
+    curve = Normal(0.5, offset=lambda t: a * np.exp(-fast * t) + b * np.exp(-slow * t))
+    return StateSpace(OU(rate, 0, sigma), curve, "stationary")
+
+
+def correlated(a, b, s1, s2, rho):
+    noise = [[s1, 0], [rho * s2, s2 * np.sqrt(1 - rho**2)]]
+    return StateSpace(LinearSystem([[-a, 0], [0, -b]], noise), start=[0, 0])
+
+
+def fenced(timescale, mean, sigma):
+    if not (10 < timescale < 1000 and 15 < mean < 25):
+        raise ValueError("outside the prior")
+    return StateSpace(OU(1 / timescale, mean, sigma), start=19.0)
+
+
+def seasonal_counts(rate, mean, sigma, a, b, period):
+    def cases(x, t):
+        angle = 2 * np.pi * t / period
+        return stats.poisson(np.exp(x + a * np.sin(angle) + b * np.cos(angle)))
+
+    return StateSpace(OU(rate, mean, sigma), cases, "stationary")
+
+
+DOSES = np.array([0, 0.25, 0.5, 1, 2, 3.5, 5, 7, 9, 12, 24])
+
+
+@pytest.mark.parametrize(
+    "family, truth, t, records, method",
+    [
+        (oral, (1.5, 0.08, 32, 0.3, 0.4), DOSES, 12, "extended"),
+        (step, (0.5, 1100, -250, 1930, 100), 1871 + np.arange(100.0), 1, "euler"),
+        (flare, (0.1, 18, 0.02, -1, 210, 12), np.arange(0, 400, 2.0), 1, "exact"),
+        (two_decays, (0.2, 0.3, 100, 0.1, 30, 0.005), np.arange(0, 400, 2.0), 1, "exact"),
+        (correlated, (0.5, 3, 20, 0.01, -0.8), np.arange(300) / 10, 1, "exact"),
+        (fenced, (100, 19, 0.02), np.arange(300) * 10.0, 1, "exact"),
+        (seasonal_counts, (0.4, 2, 0.3, 0.8, -0.5, 12), np.arange(100.0), 1, "exact"),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_no_guess_is_as_good_as_an_optimiser_that_starts_from_the_truth(
+    family, truth, t, records, method
+):
+    scheme = {} if method == "exact" else {"method": "euler", "max_step": 0.01}
+    y = np.concatenate([simulate(family(*truth), t, rng=k, **scheme) for k in range(records)])
+    t, options = np.tile(t, records), {"groups": np.arange(len(y)) // len(t), "method": method}
+
+    def cost(logs):
+        with contextlib.suppress(ValueError), np.errstate(invalid="ignore"):
+            return -loglik(family(*np.exp(logs) * truth), t, y, **options)
+        return np.inf
+
+    limits = {"maxfev": 150, "initial_simplex": np.eye(len(truth) + 1, len(truth), -1) / 20}
+    best = optimize.minimize(cost, np.zeros(len(truth)), method="Nelder-Mead", options=limits)
+    assert fit(family, t, y, **options).loglik > -best.fun - 0.01
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_capacity_that_is_best_at_infinity_is_refused(seed):
+    def growth(rate, capacity, sigma):
+        return SDE(lambda x: rate * x * (1 - (x / capacity) ** 2), lambda x: sigma * x)
+
+    t = np.arange(200) / 100  # the true growth speeds up, so no finite capacity helps
+    y = simulate(SDE(lambda x: x**1.2, lambda x: 0.03 * x), t, 1, method="euler", rng=seed)
+    with pytest.raises(ValueError, match="no maximum"):
+        fit(growth, t, y, method="euler", guess={"capacity": 1e7})
+
+
+def test_a_system_with_a_singular_likelihood_is_refused_or_hopeless():
+    t = np.arange(300) / 10
+    y = simulate(correlated(0.5, 3, 20, 0.01, -0.8), t, rng=0)
+    for s1, s2 in (1e-16, 90), (2e-7, 1e-9), (1, 1), (3e-26, 5e7):
+        with contextlib.suppress(ValueError):
+            assert loglik(correlated(1, 1, s1, s2, 1), t, y) < -1e6

@@ -35,16 +35,20 @@ def periodogram(record: Record) -> tuple[Array, Array, Any]:
 
 
 def _resonance(likelihood: Likelihood, params: Params, frequency: float) -> float:
-    """Say how well a system's swing, or a scalar's drift and offset, keep this time: 1 at best."""
+    """Say how well a system's swing, or a scalar model's season, keeps this time: 1 at best."""
     try:
         problem = likelihood.problem(params)
         if problem.names:
             return 1 - 10 * abs(getattr(problem.process, "frequency", 0.0) / frequency - 1)
         turns = np.arange(257) / 8
         t = problem.record.t[0] + 2 * math.pi / frequency * turns
-        x = problem.dynamics.interior(np.nanmean(problem.values), 0.5)
-        signal = problem.dynamics.drift(x + 0 * t, t) + 0 * t
-        signal = np.diff(signal + (problem.observation.offsets(t, ()) if problem.normal else 0))
+        if problem.normal:
+            x = problem.dynamics.interior(np.nanmean(problem.values), 0.5) + 0 * t
+            reading = problem.observation.offsets(t, ())
+        else:
+            x = problem.first_guess() + 0 * t
+            reading = problem.observation.law(x, t).mean()
+        signal = np.diff(problem.dynamics.drift(x, t) + reading + 0 * t)
     except (ValueError, ArithmeticError):
         return 0.0
     share = abs(np.mean(signal * np.exp(2j * math.pi * turns[1:]))) / (signal.std() or math.inf)

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, combinations
 from typing import NamedTuple
+
+import numpy as np
 
 from ...filters.engine import Engine
 from ...filters.quadrature import SCOUT
@@ -32,6 +34,7 @@ def explore(likelihood: Likelihood, start: Params, known: set[str], engine: Engi
         return [Lead(start)]
     if not settled:
         survey.visit_rivals()
+        survey.try_swaps()
     if has_tangent(engine):
         survey.judge(replace(likelihood, plan=SCOUT))
     top, *rest = survey.ranked()
@@ -50,6 +53,7 @@ class _Survey:
         self.f, self.cheap = Coordinates(self.scout), engine.closed_form or has_tangent(engine)
         self.probe, self.enough = (PROBE, 1e-3) if self.cheap else (engine.probe, 0.02)
         self.natural = in_natural_units(likelihood, self.problem)
+        self.scales = natural_scales(likelihood)
         self.peaks: list[Peak] = []
         self.tried: list[Params] = []
 
@@ -74,7 +78,8 @@ class _Survey:
         # Aliases tie, and the earliest wins: a guessed period, or else the periodogram's.
         guessed = known - set(self.scout.roles.name.values())
         leaders = [first, *cycle] if guessed else [*cycle, first]
-        for params in chain(leaders, self._more_starts(start, known)):
+        dated = self.problem.seasonal and self.cheap and not cycle
+        for params in chain(leaders, self._more_starts(start, known, dated)):
             self.ascend(params)
             # Systems are slow to evaluate, so stop when a second start confirms the best peak.
             best = self.ranked()[:2] if self.problem.names else []
@@ -84,13 +89,21 @@ class _Survey:
                 return bool(led) and len(self.problem.names) == 2
         return False
 
-    def _more_starts(self, start: Params, known: set[str]) -> Iterator[Params]:
-        scales, unknown = natural_scales(self.scout), [name for name in start if name not in known]
+    def _more_starts(self, start: Params, known: set[str], dated: bool) -> Iterator[Params]:
+        unknown = [name for name in start if name not in known]
         for params in self.natural if self.cheap or unknown else []:
             yield params
-            yield sweep(self.scout, params, list(params), scales, False)
+            yield self._around(params, {})
+        if dated:  # any parameter may be the time of an event
+            first, middle = filled_in(start, known, self.natural), np.median(self.scout.record.t)
+            yield from (self._around(first, {name: float(middle)}) for name in unknown)
         # Numbers that are built into the family can mislead the analysis of its units.
-        yield sweep(self.scout, start, unknown or list(start), scales, self.cheap)
+        yield sweep(self.scout, start, unknown or list(start), self.scales, self.cheap)
+
+    def _around(self, params: Params, held: Params) -> Params:
+        """Set some parameters, and find better sizes for the rest."""
+        rest = [name for name in params if name not in held]
+        return sweep(self.scout, params | held, rest, self.scales, False)
 
     def visit_rivals(self) -> None:
         """Climb the other peaks that lie along each parameter's line through the best."""
@@ -98,13 +111,22 @@ class _Survey:
         for _ in range(3 * self.cheap):
             top = self.ranked()[0]
             for centre in [self.f.params(top.x), *others]:
-                for params in rival_starts(self.scout, centre):
+                for params in rival_starts(self.scout, centre, self.problem.seasonal):
                     self.ascend(params)
                     if self.peaks[-1].value < top.value - 50:  # the rest are less promising still
                         break
             others = []
             if self.ranked()[0].value < top.value + 0.1:
                 break
+
+    def try_swaps(self) -> None:
+        """Exchange two parameters that have the same units, as a rise and a decay often allow."""
+        if not (self.natural and self.cheap):
+            return
+        top, (one, other, *_) = self.f.params(self.ranked()[0].x), self.natural
+        for a, b in combinations(top, 2):
+            if math.isclose(one[a] * other[b], one[b] * other[a], rel_tol=1e-3):
+                self.ascend(self._around(top, {a: top[b], b: top[a]}))
 
     def judge(self, likelihood: Likelihood) -> None:
         """Measure the best ends again. A tangent can fit well where it is a poor likeness."""

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..objective import Likelihood
 
 _DECADES = [10.0**k for size in (1, 2, 3, 5, 7, 9, 12) for k in (size, -size)]
 _NEARBY = [0.03, 0.1, 0.3, 3, 10]
+_LINE = 1.1 ** np.arange(-36, 37)
 
 
 def first_guess(likelihood: Likelihood, guess: Params) -> tuple[Params, set[str]]:
@@ -70,31 +72,39 @@ def sweep(
     return start
 
 
-def rival_starts(likelihood: Likelihood, params: Params) -> list[Params]:
-    """Return the highest other peaks along each parameter's line, as a frequency has many."""
-    factors = 1.1 ** np.arange(-36, 37)
-    height, found = likelihood(params), []
+def rival_starts(likelihood: Likelihood, params: Params, dated: bool) -> list[Params]:
+    """Return the highest other peaks along each parameter's line, as a frequency has many.
+
+    If the model is `dated`, a value within the record's times is tried all through them as well.
+    """
+    height, t, found = likelihood(params), likelihood.record.t, []
     for name, value in params.items():
-        even = likelihood(params | {name: -value}) == height
-        for line in (value * factors, -value * factors)[: 2 - even]:
-            coarse = np.array([likelihood(params | {name: v}) for v in line[::3].tolist()])
-            rises = np.diff(np.fmax(coarse, -1e300))
-            if np.count_nonzero(np.diff(np.sign(rises[np.abs(rises) > 1e-3]))) < 2:
-                continue  # one peak at most, which is the one in hand or its mirror image
-            heights = np.array([likelihood(params | {name: v}) for v in line.tolist()])
-            tops = (
-                np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] > heights[2:])) + 1
-            )
-            found += [
-                (heights[i], params | {name: float(line[i])})
-                for i in tops
-                if abs(heights[i] - height) > 1e-6
-            ]
-    return [start for _, start in sorted(found, key=lambda pair: -pair[0])[:4]]
+        lines = [value * _LINE]
+        if likelihood(params | {name: -value}) != height:
+            lines.append(-value * _LINE)
+        if dated and t.min() < value < t.max():
+            lines.append(np.linspace(t.min(), t.max(), len(_LINE)))
+        for line in lines:
+            found += _peaks_among(likelihood, [params | {name: v} for v in line.tolist()])
+    others = [pair for pair in found if abs(pair[0] - height) > 1e-6]
+    return [start for _, start in sorted(others, key=lambda pair: -pair[0])[:4]]
 
 
-def across_ridge(likelihood: Likelihood, params: Params) -> Params | None:
-    """Return a start beyond the end of a ridge on which the product of two parameters is held.
+def _peaks_among(likelihood: Likelihood, line: list[Params]) -> list[tuple[float, Params]]:
+    """Return the heights and places of the peaks along a line, if a glance shows several."""
+    rises = np.diff(np.fmax([likelihood(params) for params in line[::3]], -1e300))
+    if np.count_nonzero(np.diff(np.sign(rises[np.abs(rises) > 1e-3]))) < 2:
+        return []
+    heights = [likelihood(params) for params in line]
+    return [
+        (height, params)
+        for before, height, after, params in zip(heights, heights[1:], heights[2:], line[1:])
+        if before < height > after
+    ]
+
+
+def across_ridge(likelihood: Likelihood, params: Params) -> list[Params]:
+    """Return a start beyond the end of any ridge on which the product of two parameters is held.
 
     In a·(m − x), a can only change sign by way of an infinite m, which no climb gets past.
     """
@@ -105,19 +115,27 @@ def across_ridge(likelihood: Likelihood, params: Params) -> Params | None:
         for centre, f in itertools.product([0, level], factors)
     ]
     best = max(tries, key=likelihood, default=None)
-    return best if best and likelihood(best) > likelihood(params) - 0.01 else None
+    return [best] if best and likelihood(best) > likelihood(params) - 0.01 else []
 
 
-def first_engine(likelihood: Likelihood, start: Params) -> Engine:
-    """Return an engine at any values that the family takes, and check its functions."""
-    tries = [start, *(start | {n: start[n] * f} for f in (0.1, 10, -1) for n in start)]
-    tries += [{name: value * f for name, value in start.items()} for f in (0.3, 0.01, 100)]
+def first_engine(likelihood: Likelihood, start: Params) -> tuple[Engine, Params]:
+    """Return an engine at values near `start` that the family takes, and those values."""
+
+    def tries() -> Iterator[Params]:
+        yield start
+        for factor, name in itertools.product([0.1, 10, -1], start):
+            yield start | {name: start[name] * factor}
+        rng, scales = np.random.default_rng(0), natural_scales(likelihood)
+        pools = {n: [v, v, v, 0.3 * v, 0.01 * v, 100 * v, *scales] for n, v in start.items()}
+        for _ in range(300):
+            yield {name: pool[rng.integers(len(pool))] for name, pool in pools.items()}
+
     errors = []
-    for params in tries:
+    for params in tries():
         try:
             engine = likelihood.engine(params)
             engine.problem.require_sound()
-            return engine
+            return engine, params
         except ValueError as error:
             errors.append(error)
     raise errors[0]

@@ -37,7 +37,7 @@ def maximise(likelihood: Likelihood, guess: Params) -> Estimate:
         likelihood = replace(likelihood, roles=replace(roles, plain=False))
 
     start, known = first_guess(likelihood, guess)
-    engine = first_engine(likelihood, start)
+    engine, start = first_engine(likelihood, start)
     one_time_scale = np.min(record.dt) > record.mean_gap / 10
     if len(roles.name) == len(start) and engine.closed_form and one_time_scale:
         estimate = polish(likelihood, start)
@@ -52,9 +52,8 @@ def maximise(likelihood: Likelihood, guess: Params) -> Estimate:
     estimate = _search(likelihood, start | found, known | set(found), engine)
     if estimate.loglik == -math.inf:  # a scout may have led to where this engine cannot go
         estimate = _best([estimate, polish(likelihood, start)])
-    elif estimate.failure and (engine.closed_form or has_tangent(engine)):
-        across = across_ridge(Scout.like(likelihood), estimate.params)
-        estimate = _best([estimate, polish(likelihood, across)]) if across else estimate
+    elif estimate.failure:
+        estimate = _escape(likelihood, estimate, start, known, engine)
     return estimate if estimate.failure else _unaliased(likelihood, estimate, guess)
 
 
@@ -73,6 +72,18 @@ def _search(likelihood: Likelihood, start: Params, known: set[str], engine: Engi
         if not estimate.failure and (size == opening or _shows(part, estimate, n / size)):
             return estimate
     return _best([polish(likelihood, *lead) for lead in explore(likelihood, start, known, engine)])
+
+
+def _escape(
+    likelihood: Likelihood, stuck: Estimate, start: Params, known: set[str], engine: Engine
+) -> Estimate:
+    """A climb has run off to an edge. Try what lies beyond it, and calling back what strayed."""
+    home = filled_in(start, known, in_natural_units(likelihood, engine.problem))
+    strays = {n: v for n, v in home.items() if not 1e-3 < abs(stuck.params[n] / (v or 1)) < 1e3}
+    starts = [stuck.params | strays] if strays else []
+    if engine.closed_form or has_tangent(engine):
+        starts += across_ridge(Scout.like(likelihood), stuck.params)
+    return _best([stuck, *(polish(likelihood, p) for p in starts if likelihood(p) > -math.inf)])
 
 
 def _shows(part: Likelihood, estimate: Estimate, ratio: float) -> bool:

@@ -68,7 +68,9 @@ def powers(family: Family, values: Array, read: Values) -> Array:
         model = SystemDynamics(process, x[:, 0], 0.0) if components(process) else Dynamics(process)
         b, sigma = (f(units[:, None] * x, T * t) + 0 * t for f in (model.drift, model.diffusion))
         sd = noise.sd if isinstance(noise.sd, float) else 0.0
-        return np.concatenate([b.T * T / units, sigma.T * math.sqrt(T) / units, sd / Y], axis=None)
+        offset = noise.offset(T * t) if callable(noise.offset) and len(read) == 1 else 0.0
+        rates = b.T * T / units, sigma.T * math.sqrt(T) / units
+        return np.concatenate([*rates, sd / Y, offset / Y], axis=None)
 
     nudges = 1e-6 * np.eye(p + len(read) + 2)
     changes = np.nan_to_num([coefficients(1 + d) - coefficients(1 - d) for d in nudges])
