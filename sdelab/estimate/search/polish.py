@@ -9,6 +9,7 @@ from ...filters.quadrature import SLACK
 from ...numerics.newton import Peak, climb, confirm, covariance
 from ...types import Array, Params
 from ..objective import NO_CORRELATION, TIE, Coordinates, Estimate, Likelihood, lost
+from .scouts import Scout
 
 
 def polish(likelihood: Likelihood, params: Params, axes: Array | None = None) -> Estimate:
@@ -43,17 +44,17 @@ def polish(likelihood: Likelihood, params: Params, axes: Array | None = None) ->
     names, gaps = likelihood.roles.name, likelihood.record.gaps
     white, mostly = params.get(names.get("rate", ""), 0) * np.quantile(gaps[gaps > 0], [0, 0.1]) > 8
     false_peak = white and "sigma" in names and not engine.closed_form
-    if not peak.converged or false_peak or _is_plateau(f, peak):
+    if not peak.converged or false_peak or _is_plateau(likelihood, peak):
         return Estimate(params, peak.value, NO_CORRELATION if mostly else lost(params))
     estimate = Estimate(params, peak.value, plan=engine.plan, axes=axes)
     return _from_zero_up(replace(likelihood, plan=engine.plan), estimate)
 
 
-def _is_plateau(f: Coordinates, peak: Peak) -> bool:
+def _is_plateau(likelihood: Likelihood, peak: Peak) -> bool:
     """Tell whether a parameter could be infinite at no cost. Rounding can fake a peak out there."""
-    spreads = np.sqrt(np.sum(peak.axes**2, axis=0))
+    f, spreads = Coordinates(Scout.like(likelihood)), np.sqrt(np.sum(peak.axes**2, axis=0))
     steps = np.diag(np.copysign(spreads, peak.x))[np.abs(peak.x) < spreads]
-    return any(all(f(peak.x + k * d) > f(peak.x) - 1e-3 for k in (1e3, 1e6)) for d in steps)
+    return any(all(abs(f(peak.x + k * d) - f(peak.x)) < 1e-3 for k in (1e3, 1e6)) for d in steps)
 
 
 def is_even(likelihood: Likelihood, params: Params, name: str) -> bool:

@@ -31,8 +31,8 @@ def in_natural_units(likelihood: Likelihood, problem: Problem) -> list[Params]:
         found, again = (powers(family, values, read) for values in (ones, ones / 2))
     except (ValueError, ArithmeticError):
         return []
-    # The log of a quantity shows itself by powers that are larger where it is smaller.
-    is_log = np.abs(again / 2 - found).sum(axis=1) < np.abs(again - found).sum(axis=1)
+    # The log of a quantity shows itself by powers that double when it is halved.
+    is_log = np.abs(again / 2 - found).sum(axis=1) < 0.05 * np.abs(found).sum(axis=1) - 1e-3
 
     logs = (found @ np.log(units) for units in _units(record))
     return [dict(zip(trial, (ones * np.where(is_log, v, np.exp(v))).tolist())) for v in logs]
