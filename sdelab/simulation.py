@@ -127,8 +127,7 @@ def _linear(process: Any, x: Array, dt: Array, rng: np.random.Generator) -> None
     slope, shift, var = process.coefficients(dt)
     new = rng.standard_normal(out=x.reshape(len(x), -1)[1:])
     new *= np.sqrt(var)[:, None]
-    if np.count_nonzero(shift):
-        new += shift[:, None]
+    new += shift[:, None]
     recurse(slope, x)
 
 
@@ -170,7 +169,7 @@ def _approximate(
     state = x[0].copy() if x.ndim > 1 else float(x[0])  # one path is far quicker in Python's floats
     for first in progress(range(0, total, chunk), "simulating"):
         step = np.arange(first, min(first + chunk, total))
-        gap = step if total == len(dt) else ends.searchsorted(step, "right")
+        gap = ends.searchsorted(step, "right")
         h, left = sizes[gap], ends[gap] - step
         try:
             states = walk(dynamics, state, t[1:][gap] - left * h, h, method, rng)

@@ -20,7 +20,6 @@ from ..types import Array, Values
 from .engine import Engine, States
 
 Step = tuple[Array, Array, Array]  # A, c, Q: the next state given x is N(A x + c, Q)
-_identity = functools.cache(np.eye)
 
 
 def predict(m: Array, P: Array, A: Array, c: Array, Q: Array) -> tuple[Array, Array]:
@@ -36,7 +35,7 @@ def update(m: Array, P: Array, h: Array, y: Array, R: Array, skip: Array) -> tup
     Ph = P.dot(h)
     error, S = y - m.dot(h), Ph.dot(h) + R
     K = Ph / (S + skip)[:, None]
-    keep = _identity(len(h)) - K[:, :, None] * h
+    keep = np.eye(len(h)) - K[:, :, None] * h
     # Joseph's form: a sum of squares, so rounding cannot make a variance negative.
     P = keep @ P @ keep.mT + (R[:, None] * K)[:, :, None] * K[:, None]
     return m + K * error[:, None], P, error, S, K

@@ -139,7 +139,7 @@ class Bootstrap:
         if not self.linear:
             return euler_moments(self.problem.dynamics, x, t, dt)
         slope, shift, var = self.coefficients(dt)
-        return (x if slope == 1 else slope * x) + shift, var
+        return slope * x + shift, var
 
     def observe(self, x: Array, row: int) -> Array:
         """Return the log density of the reading given each particle."""

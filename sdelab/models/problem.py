@@ -153,9 +153,6 @@ class Problem:
     @property
     def nobs(self) -> int:
         """The number of readings that count."""
-        record = self.record.observed
-        if record.complete and (self.start.diffuse or self.start.stationary):
-            return record.y[len(record.first) if self.start.diffuse else 0 :].size
         return int(np.count_nonzero(self.counted))
 
     @functools.cached_property

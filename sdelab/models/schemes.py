@@ -71,7 +71,7 @@ def walk(dynamics: Any, x: Values, t: Array, h: Array, method: str, rng: Any) ->
 
 
 def _walk_additive(b: Function, sigma: Function, x: Values, h: Array, dw: Array) -> list[Values]:
-    """Take either scheme's steps, twice as fast, when σ is a constant and b a function of x."""
+    """Take the same steps with fewer calls, when σ is a constant and b a function of x alone."""
     dw *= sigma(x)
     return [x := x + b(x) * dt + noise for dt, noise in zip(h.tolist(), _rows(dw))]
 

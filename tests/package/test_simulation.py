@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import sdelab
-from sdelab import CIR, OU, SDE, Brownian, simulate
+from sdelab import CIR, OU, SDE, Brownian, System, simulate
 from sdelab.numerics.lapack import recurse
 
 from .references import MODEL, assert_mean
@@ -142,6 +142,14 @@ def test_a_default_step_that_overshoots_is_refused_and_a_chosen_one_obeyed(paths
     assert simulate(fast, t, 0, 5000, "euler", 0.02, rng=0)[-1].std() == pytest.approx(
         0.5, abs=0.03
     )
+
+
+@pytest.mark.parametrize("paths", [None, 3])
+def test_a_system_overshoots_if_its_fastest_component_does(paths):
+    system = System(lambda x: (-x[0], x[0] - 30 * x[1]), [1, 1], ("slow", "fast"))
+    with pytest.raises(ValueError, match="overshoots.*such as 0.002"):
+        simulate(system, 0.05 * np.arange(9), [1, 1], paths, "euler", rng=0)
+    assert np.isfinite(simulate(system, 0.03 * np.arange(9), [1, 1], paths, "euler", rng=0)).all()
 
 
 def test_an_sde_stays_in_its_domain():
