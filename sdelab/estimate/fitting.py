@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..data.checks import named_numbers
 from ..data.record import read, require_variation
 from ..likelihood import Method, evaluate, require_readings
+from ..models.dynamics import has_straight_drift
 from ..models.family import Family
 from ..models.problem import Problem
 from .objective import Likelihood
@@ -105,7 +106,7 @@ def fit(
         far = example.seasonal and np.abs(record.t).min() > 3 * np.ptp(record.t)
         raise ValueError(estimate.failure + _FAR_ORIGIN * bool(far))
     result = Fit(likelihood, estimate, example.nobs)
-    if not (likelihood.reduces and isinstance(family, type)):
+    if not (likelihood.reduces and bound.transparent):
         engine = result._engine
         engine.problem.require_sound()
         if engine.kind == "bridge":
@@ -114,13 +115,10 @@ def fit(
     if groups is not None and start is None and getattr(result.model, "start", None) is None:
         require_harmless_start(result, likelihood, result._engine.problem)
     process = getattr(result.model, "process", result.model)
-    if (
-        hasattr(process, "rough")
-        and process.rate < 0
-        and process.rate != likelihood.roles.held.get("rate")
-    ):
+    rate = process.rate if has_straight_drift(process) else 0.0
+    if rate < 0 and rate != likelihood.roles.held.get("rate"):
         warnings.warn(
-            f"The series shows no mean reversion: the fitted rate is {process.rate:.3g}, so "
+            f"The series shows no mean reversion: the fitted rate is {rate:.3g}, so "
             "the fitted mean is not a level that it returns to. Short records often do this.",
             NoMeanReversion,
             stacklevel=3,

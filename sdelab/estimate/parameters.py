@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..data.record import Record
-from ..models.dynamics import is_linear
+from ..models.dynamics import has_straight_drift, is_linear
 from ..models.family import Family
 from ..models.problem import Problem
 from ..types import Params
@@ -75,11 +75,8 @@ def find_roles(family: Family, record: Record) -> Roles:
     except (ValueError, ArithmeticError):
         return Roles({}, {})
     process, by_mark = example.process, {mark: name for name, mark in trial.items()}
-    fields = (
-        {f: getattr(process, f) for f in process.__match_args__}
-        if hasattr(process, "rough")
-        else {}
-    )
+    names = process.__match_args__ if has_straight_drift(process) else ()
+    fields = {role: getattr(process, role) for role in names}
     name = {role: by_mark[value] for role, value in fields.items() if value in by_mark}
     held = {role: value for role, value in fields.items() if role not in name}
     sd = example.observation.sd if example.normal else None
@@ -88,7 +85,7 @@ def find_roles(family: Family, record: Record) -> Roles:
     linear = fields and is_linear(process) and example.normal and example.start.law is None
     plain = bool(linear) and example.observation.weights is None
     roles = Roles(name, held, example, plain and sorted(name.values()) == sorted(family.free))
-    if not roles.plain or isinstance(family.function, type):
+    if not roles.plain or family.transparent:
         return roles
     return replace(roles, plain=explains(roles, family, {n: 0.7 * m for n, m in trial.items()}))
 

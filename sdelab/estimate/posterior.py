@@ -23,7 +23,7 @@ class LogPosterior:
         self.likelihood, self.log_prior = likelihood, log_prior
         self.positive = [i for i, only in enumerate(positive) if only]
         self.steps, self.batch = None, 1
-        if likelihood.reduces and isinstance(likelihood.family.function, type):
+        if likelihood.reduces and likelihood.family.transparent:
             self.steps = Steps.of(likelihood.roles.example)
             self.batch = BLOCK // len(self.steps.y) + 1
 

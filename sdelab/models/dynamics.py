@@ -21,6 +21,11 @@ def is_linear(process: Any) -> bool:
     return hasattr(process, "coefficients")
 
 
+def has_straight_drift(process: Any) -> bool:
+    """Tell whether a process has a `rate` and a `sigma`, and `rough` estimates of its fields."""
+    return hasattr(process, "rough")
+
+
 def components(process: Any) -> tuple[str, ...]:
     """Return the names of a system's components; a scalar process has none."""
     return getattr(process, "names", ())

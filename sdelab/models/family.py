@@ -77,6 +77,11 @@ class Family:
         start = None if start is None else as_start(start)
         return cls(function, free, held, defaults, fits_noise, noise, start, log_density)
 
+    @property
+    def transparent(self) -> bool:
+        """Whether the function is a class of processes, which only stores its parameters."""
+        return isinstance(self.function, type)
+
     def sampling(self, guess: Params) -> "Family":
         """Return the family in which only the guessed parameters vary."""
         for name in self.free:
@@ -105,7 +110,7 @@ class Family:
     def parts(self, params: Params, model: Any = None) -> Parts:
         """Return the whole model at these free parameters, from `model` if that is to hand."""
         noise = Normal((self.fixed | params)["noise_sd"]) if self.fits_noise else self.noise
-        if model is None and isinstance(self.function, type):
+        if model is None and self.transparent:
             model = self.model(params)
         elif model is None:  # NumPy's floats make (-1) ** 0.5 NaN, where Python's make it complex
             model = self.model({name: np.float64(value) for name, value in params.items()})

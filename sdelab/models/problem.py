@@ -153,6 +153,8 @@ class Problem:
     @property
     def nobs(self) -> int:
         """The number of readings that count."""
+        if self.record.complete and (self.start.diffuse or self.start.stationary):
+            return self.record.y[len(self.record.first) if self.start.diffuse else 0 :].size
         return int(np.count_nonzero(self.counted))
 
     @functools.cached_property

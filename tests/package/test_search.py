@@ -151,6 +151,14 @@ def flare(rate, level, sigma, height, when, width):
     return StateSpace(OU(rate, level, sigma), light, "stationary")
 
 
+def inhibited(supply, loss, most, half, sigma):
+    def drift(x, t):
+        drug = 200 * np.exp(-0.08 * t)
+        return supply * (1 - most * drug / (half + drug)) - loss * x
+
+    return StateSpace(SDE(drift, sigma), start=100.0)
+
+
 def two_decays(rate, sigma, a, fast, b, slow):
     curve = Normal(0.5, offset=lambda t: a * np.exp(-fast * t) + b * np.exp(-slow * t))
     return StateSpace(OU(rate, 0, sigma), curve, "stationary")
@@ -183,6 +191,7 @@ DOSES = np.array([0, 0.25, 0.5, 1, 2, 3.5, 5, 7, 9, 12, 24])
     [
         (oral, (1.5, 0.08, 32, 0.3, 0.4), DOSES, 12, "extended"),
         (step, (0.5, 1100, -250, 1930, 100), 1871 + np.arange(100.0), 1, "euler"),
+        (inhibited, (30, 0.3, 0.8, 15, 2), np.arange(0, 96, 0.5), 1, "euler"),
         (flare, (0.1, 18, 0.02, -1, 210, 12), np.arange(0, 400, 2.0), 1, "exact"),
         (two_decays, (0.2, 0.3, 100, 0.1, 30, 0.005), np.arange(0, 400, 2.0), 1, "exact"),
         (correlated, (0.5, 3, 20, 0.01, -0.8), np.arange(300) / 10, 1, "exact"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from sdelab import OU, SDE, Brownian, Normal, StateSpace, fit, loglik, simulate
 
@@ -59,16 +59,33 @@ def test_only_the_square_of_a_normal_starts_scale_matters(model):
         given(stats.gamma(-1))
 
 
-def test_a_plateau_at_a_huge_rate_is_not_taken_for_a_peak():
-    def counts(rate, mean, sigma):
-        return StateSpace(OU(rate, mean, sigma), lambda x: stats.poisson(np.exp(x)), "stationary")
+def counts(rate, mean, sigma):
+    return StateSpace(OU(rate, mean, sigma), lambda x: stats.poisson(np.exp(x)), "stationary")
 
+
+def test_a_plateau_at_a_huge_rate_does_not_hide_a_faint_peak():
     rng = np.random.default_rng(0)
-    for even in np.arange(9) % 2:  # the last of these records shows no correlation
+    for even in np.arange(9) % 2:  # the last of these records shows little correlation
         t = np.linspace(0, 1, 100) if even else np.sort(rng.random(100))
         y = simulate(counts(1, 3, 1), t, paths=1, rng=rng)
+    z, weights = np.polynomial.hermite_e.hermegauss(60)
+
+    def independent(p):
+        chances = stats.poisson.pmf(y, np.exp(p[0] + p[1] * z)) @ weights / weights.sum()
+        return -np.log(chances).sum()
+
+    plateau = -optimize.minimize(independent, [3, 0.2]).fun
+    found = fit(counts, t, y, guess={"rate": 1, "mean": 3, "sigma": 1})
+    assert found.loglik > plateau + 1 and found.params["rate"] < 100
+
+
+@pytest.mark.parametrize("even", [True, False])
+def test_counts_that_alternate_have_no_finite_rate(even):
+    rng = np.random.default_rng(0)
+    t = np.cumsum(np.ones(100) if even else rng.uniform(0.2, 1.8, 100))
+    y = rng.poisson(np.exp(3 + 0.3 * (-1) ** np.arange(100) + rng.normal(0, 0.2, 100)))
     with pytest.raises(ValueError, match="no positive correlation"):
-        fit(counts, t, y, guess={"rate": 1, "mean": 3, "sigma": 1})
+        fit(counts, t, y)
 
 
 def test_an_infinite_default_is_no_place_to_start_a_search():

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...filters.engine import Engine
 from ...filters.quadrature import SLACK
 from ...numerics.newton import Peak, climb, confirm, covariance
 from ...types import Array, Params
@@ -40,14 +41,27 @@ def polish(likelihood: Likelihood, params: Params, axes: Array | None = None) ->
         if not engine.plan_first or (turn and not peak.converged):
             break
 
-    # If the state forgets within every gap, only σ²/rate matters: a peak is the engine's own error.
-    names, gaps = likelihood.roles.name, likelihood.record.gaps
-    white, mostly = params.get(names.get("rate", ""), 0) * np.quantile(gaps[gaps > 0], [0, 0.1]) > 8
-    false_peak = white and "sigma" in names and not engine.closed_form
-    if not peak.converged or false_peak or _is_plateau(likelihood, peak):
-        return Estimate(params, peak.value, NO_CORRELATION if mostly else lost(params))
+    if _is_white(likelihood, params, peak, engine):
+        return Estimate(params, peak.value, NO_CORRELATION)
+    if not peak.converged or _is_plateau(likelihood, peak):
+        return Estimate(params, peak.value, lost(params))
     estimate = Estimate(params, peak.value, plan=engine.plan, axes=axes)
     return _from_zero_up(replace(likelihood, plan=engine.plan), estimate)
+
+
+def _is_white(likelihood: Likelihood, params: Params, peak: Peak, engine: Engine) -> bool:
+    """Tell whether a state that forgets within every gap, so only σ²/rate counts, fits as well."""
+    rate, sigma = (likelihood.roles.name.get(role, "") for role in ("rate", "sigma"))
+    gaps = likelihood.record.gaps[likelihood.record.gaps > 0]
+    if params.get(rate, 0) * np.median(gaps) < 2:
+        return False
+    if not peak.converged and params[rate] * np.quantile(gaps, 0.1) > 8:
+        return True
+    if not sigma or engine.closed_form:  # a closed form's peak is no error of the engine's
+        return False
+    factor = max(20 / (params[rate] * gaps.min()), 1)
+    white = params | {rate: params[rate] * factor, sigma: params[sigma] * math.sqrt(factor)}
+    return likelihood(white) > peak.value - SLACK
 
 
 def _is_plateau(likelihood: Likelihood, peak: Peak) -> bool:

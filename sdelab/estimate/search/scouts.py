@@ -62,8 +62,13 @@ def has_tangent(engine: Engine) -> bool:
     return not engine.closed_form and engine.problem.normal and not engine.problem.names
 
 
-def as_states(likelihood: Likelihood, start: Params, problem: Problem) -> Likelihood | None:
-    """Return a likelihood of the process alone, for the states that a scalar's readings suggest."""
+def as_states(
+    likelihood: Likelihood, start: Params, problem: Problem, share: float
+) -> Likelihood | None:
+    """Return a likelihood of the process alone, for the states that a scalar's readings suggest.
+
+    Their noise is each reading's own width, but at most this `share` of the sd of their steps.
+    """
     record, domain = problem.record.observed, domain_of(problem.process)
     if problem.names or len(record.t) < 10:
         return None
@@ -82,7 +87,7 @@ def as_states(likelihood: Likelihood, start: Params, problem: Problem) -> Likeli
     def process(**params: float) -> Any:
         return likelihood.family.parts(start | params).process
 
-    noise = np.minimum(np.where(open_below | open_above, np.inf, high - low) / 2, scatter / 3)
+    noise = np.minimum(np.where(open_below | open_above, np.inf, high - low) / 2, share * scatter)
     pseudo = read(record.t, states, record.group)
     family = Family.bind(process, noise, None, None, start)
     whole = Scout(family, pseudo, "exact", find_roles(family, pseudo))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...filters.engine import Engine
+from ...models.dynamics import has_straight_drift
 from ...types import Params
 from ..objective import Likelihood
 
@@ -27,7 +28,7 @@ def first_guess(likelihood: Likelihood, guess: Params) -> tuple[Params, set[str]
         # An offset with arbitrary parameters may add far more than it takes away.
         y = min(roles.example.values[roles.example.record.seen], record.observed.y, key=np.var)
         estimates = {"noise_sd": math.sqrt(np.mean(np.diff(y) ** 2)) / 3}
-        if hasattr(roles.example.process, "rough"):
+        if has_straight_drift(roles.example.process):
             estimates |= roles.example.process.rough(y, record.observed.mean_gap)
         rough = {name: estimates[role] for role, name in roles.name.items()}
     defaults = {n: value for n, value in likelihood.family.defaults.items() if math.isfinite(value)}
@@ -103,16 +104,19 @@ def _peaks_among(likelihood: Likelihood, line: list[Params]) -> list[tuple[float
     ]
 
 
-def across_ridge(likelihood: Likelihood, params: Params) -> list[Params]:
-    """Return a start beyond the end of any ridge on which the product of two parameters is held.
+def along_ridge(likelihood: Likelihood, params: Params) -> list[Params]:
+    """Return a start far along any ridge on which a product or ratio of two parameters is held.
 
-    In a·(m − x), a can only change sign by way of an infinite m, which no climb gets past.
+    It may lie on the far side. In a·(m − x), a can only change sign by way of an infinite m, which
+    no climb gets past.
     """
-    level, factors = float(np.nanmean(likelihood.record.y)), [-(3.0**k) for k in range(-2, 13)]
+    level = float(np.nanmean(likelihood.record.y))
+    factors = [sign * 10.0**k for sign in (1, -1) for k in range(-13, 7)]
     tries = [
-        params | {a: params[a] * f, m: centre + (params[m] - centre) / f}
-        for a, m in itertools.permutations(params, 2)
-        for centre, f in itertools.product([0, level], factors)
+        params | {a: params[a] * f, m: other}
+        for (a, m), f in itertools.product(itertools.permutations(params, 2), factors)
+        for other in (params[m] * f, params[m] / f, level + (params[m] - level) / f)
+        if f != 1
     ]
     best = max(tries, key=likelihood, default=None)
     return [best] if best and likelihood(best) > likelihood(params) - 0.01 else []

@@ -20,7 +20,7 @@ from .explore import explore
 from .linear import fit_linear
 from .polish import polish
 from .scouts import Scout, as_states, has_tangent
-from .starts import across_ridge, first_engine, first_guess
+from .starts import along_ridge, first_engine, first_guess
 from .units import filled_in, in_natural_units
 
 _OPENING = 3000  # readings, on which the starts of a long record are tried
@@ -31,8 +31,7 @@ def maximise(likelihood: Likelihood, guess: Params) -> Estimate:
     roles, family, record = likelihood.roles, likelihood.family, likelihood.record
     if likelihood.reduces:
         estimate = fit_linear(likelihood, guess)
-        trusted = estimate.failure or isinstance(family.function, type)
-        if trusted or explains(roles, family, estimate.params):
+        if estimate.failure or family.transparent or explains(roles, family, estimate.params):
             return estimate
         likelihood = replace(likelihood, roles=replace(roles, plain=False))
 
@@ -44,17 +43,24 @@ def maximise(likelihood: Likelihood, guess: Params) -> Estimate:
         if not estimate.failure:
             return estimate
 
-    found: Params = {}
-    if not engine.problem.normal and (stand_in := as_states(likelihood, start, engine.problem)):
-        # Distributions are slow to search with, so first fit the states that the readings suggest.
-        own = {name: start[name] for name in stand_in.free}
-        found = explore(stand_in, own, known & set(own), stand_in.engine(own))[0].params
+    found = {} if engine.problem.normal else _by_states(likelihood, start, known, engine)
     estimate = _search(likelihood, start | found, known | set(found), engine)
     if estimate.loglik == -math.inf:  # a scout may have led to where this engine cannot go
         estimate = _best([estimate, polish(likelihood, start)])
     elif estimate.failure:
         estimate = _escape(likelihood, estimate, start, known, engine)
     return estimate if estimate.failure else _unaliased(likelihood, estimate, guess)
+
+
+def _by_states(likelihood: Likelihood, start: Params, known: set[str], engine: Engine) -> Params:
+    """Distributions are slow to search with, so first fit the states that the readings suggest."""
+    found = []
+    for share in 1 / 3, 2 / 3:  # noise alone would make up 0.71 of the steps
+        if stand_in := as_states(likelihood, start, engine.problem, share):
+            own = {name: start[name] for name in stand_in.free}
+            found.append(explore(stand_in, own, known & set(own), stand_in.engine(own))[0].params)
+    scout = Scout.like(likelihood)
+    return max(found, key=lambda params: scout(start | params), default={})
 
 
 def _search(likelihood: Likelihood, start: Params, known: set[str], engine: Engine) -> Estimate:
@@ -82,7 +88,7 @@ def _escape(
     strays = {n: v for n, v in home.items() if not 1e-3 < abs(stuck.params[n] / (v or 1)) < 1e3}
     starts = [stuck.params | strays] if strays else []
     if engine.closed_form or has_tangent(engine):
-        starts += across_ridge(Scout.like(likelihood), stuck.params)
+        starts += along_ridge(Scout.like(likelihood), stuck.params)
     return _best([stuck, *(polish(likelihood, p) for p in starts if likelihood(p) > -math.inf)])
 
 

@@ -34,6 +34,7 @@ def in_natural_units(likelihood: Likelihood, problem: Problem) -> list[Params]:
     # The log of a quantity shows itself by powers that double when it is halved.
     is_log = np.abs(again / 2 - found).sum(axis=1) < 0.05 * np.abs(found).sum(axis=1) - 1e-3
 
+    found[np.abs(found) > 4.5] = 0  # numbers that are built into a family can make nonsense of it
     logs = (found @ np.log(units) for units in _units(record))
     return [dict(zip(trial, (ones * np.where(is_log, v, np.exp(v))).tolist())) for v in logs]
 
@@ -77,4 +78,4 @@ def powers(family: Family, values: Array, read: Values) -> Array:
     unknown, by_units = changes[:-2], changes[-2:]
     found = -pseudo_inverse(unknown @ unknown.T) @ unknown @ by_units.T
     found[~unknown.any(axis=1)] = 1, 0
-    return found[:p].clip(-8, 8)
+    return found[:p]
