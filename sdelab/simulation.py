@@ -169,7 +169,7 @@ def _approximate(
     state = x[0].copy() if x.ndim > 1 else float(x[0])  # one path is far quicker in Python's floats
     for first in progress(range(0, total, chunk), "simulating"):
         step = np.arange(first, min(first + chunk, total))
-        gap = ends.searchsorted(step, "right")
+        gap = step if total == len(dt) else ends.searchsorted(step, "right")
         h, left = sizes[gap], ends[gap] - step
         try:
             states = walk(dynamics, state, t[1:][gap] - left * h, h, method, rng)

@@ -103,8 +103,8 @@ class Normal:
 
 
 def _numbers(value: Any, name: str) -> Values:
-    if type(value) is float:
-        return value
+    if isinstance(value, float):
+        return float(value)
     array = floats(value, name)
     return array.copy() if array.ndim else float(array)
 
