@@ -1,4 +1,4 @@
-"""Chapter 9's filter on a grid. The state's law is a row of masses, one for each node.
+"""Chapter 8's filter on a grid. The state's law is a row of masses, one for each node.
 
     predict    mass ← mass @ link           link[a, b] is the chance of going from node a to node b
     update     mass ← mass × likelihood     of the reading, at each node

@@ -1,4 +1,4 @@
-"""The filter of chapter 9 on a grid, for any scalar model, refined until it has converged.
+"""The filter of chapter 8 on a grid, for any scalar model, refined until it has converged.
 
 The state's law at each reading is a set of masses on nodes. A matrix carries them to the next
 reading's nodes, and the reading's likelihood reweights them. Each level halves the time steps
@@ -91,7 +91,9 @@ class Quadrature(Engine):
                 continue
             error = _change(best, found[level - 1], level) if level - 1 in found else math.inf
             if level == 1 and not layout.kernel.exact:
-                error /= 2  # level 0 is not extrapolated, so the change is mostly its own error
+                # Level 0 is not extrapolated, and its steps have four times the error of these.
+                # A shared grid's may be finer than that, so there it is trusted less.
+                error /= 2 if layout.can_share else 4
             if plan or error < allowed:
                 near = min(k for k in found if _change(found[k], best, level) < SLACK)
                 self.plan = Plan(pace, near, layout.cost)
@@ -147,7 +149,7 @@ def _change(new: tuple[Array, ...], old: tuple[Array, ...], level: int) -> float
     changes = [abs(terms.sum())]
     # Large changes can cancel by chance. But high levels are reached mostly for outliers, where a
     # window's edge moves weight from one term to the next without changing the total.
-    if level <= 3:
+    if level <= 2:
         changes.append(math.sqrt(terms @ terms))
     if len(new) > 1:
         _, mean, sd = new

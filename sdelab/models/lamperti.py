@@ -33,12 +33,10 @@ def spread_out(domain: tuple[float, float], centre: float, width: float) -> tupl
     # The log odds of the distances to the two ends. Rounding blurs the way to any end but 0.
     least, most = -70 if low in (0, -math.inf) else -24, 70 if above == math.inf else 24
     odds = (unit * _SINH).clip(least, most)
-    if above == math.inf:
-        distance = below * np.exp(odds)
-        return low + distance, distance * unit * _COSH
-    if below == math.inf:
-        distance = above * np.exp(-odds)
-        return high - distance, distance * unit * _COSH
+    if math.inf in (below, above):
+        end, sign = (low, 1) if above == math.inf else (high, -1)
+        distance = min(below, above) * np.exp(sign * odds)
+        return end + sign * distance, distance * unit * _COSH
     share = 1 / (1 + above / below * np.exp(-odds))
     return low + (high - low) * share, (high - low) * share * (1 - share) * unit * _COSH
 

@@ -333,11 +333,24 @@ def test_noise_that_puts_most_readings_below_an_undeclared_end(start):
     assert loglik(hidden_cir(model), t, y, 2.0, start) == pytest.approx(expected, abs=TOLERANCE)
 
 
-def following(made_for, t, y, noise):
+@pytest.mark.parametrize("seed", range(4))
+def test_an_outlying_count_drags_its_neighbours_out_of_their_windows(seed):
+    t, x = np.arange(20) * 0.01, np.linspace(0, 6, 1201)
+    model = StateSpace(OU(1, 2, 0.8), COUNTS.observation, "stationary")
+    y = simulate(model, t, rng=seed)
+    y[12], a = 100, np.exp(-0.01)
+    step = stats.norm.pdf(x, 2 + a * (x[:, None] - 2), np.sqrt(0.32 * (1 - a * a))) * 0.005
+    prior = stats.norm.pdf(x, 2, 0.32**0.5) * 0.005
+    expected = grid_filter(x, prior, step, COUNTS.observation(x), y)[0]
+    assert loglik(model, t, y) == pytest.approx(expected, abs=TOLERANCE)
+
+
+def following(made_for, t, y, noise=None):
     """Return the log-likelihood of any model, under the plan that was made for one."""
 
     def engine(model, plan=None):
-        return Quadrature(Problem(parts_of(model, noise, "stationary"), read(t, y)), plan)
+        start = None if isinstance(model, StateSpace) else "stationary"
+        return Quadrature(Problem(parts_of(model, noise, start), read(t, y)), plan)
 
     (first := engine(made_for)).loglik()
     return lambda model: engine(model, first.plan).loglik()
@@ -361,6 +374,18 @@ def test_the_likelihood_is_smooth_under_a_plan_that_was_made_elsewhere(t):
     planned, depths = following(well(0.3), t, y, 0.3), np.linspace(1.1, 1.2, 11)
     values = [planned(well(depth)) for depth in depths]
     assert_allclose(values, np.polyval(np.polyfit(depths, values, 3), depths), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("df", [1, 3])
+@pytest.mark.parametrize("scale", [1, 7])
+def test_the_likelihood_of_heavy_tailed_readings_is_smooth_under_a_plan(df, scale):
+    def robust(sigma):
+        return StateSpace(OU(0.2, 500, sigma), lambda x: stats.t(df, x, scale), "stationary")
+
+    t, sigmas = np.arange(80.0), np.linspace(12, 13, 11)
+    planned = following(robust(12), t, simulate(robust(12), t, rng=0))
+    values = [planned(robust(sigma)) for sigma in sigmas]
+    assert_allclose(values, np.polyval(np.polyfit(sigmas, values, 4), sigmas), rtol=0, atol=3e-4)
 
 
 @quick

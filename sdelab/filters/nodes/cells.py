@@ -17,6 +17,7 @@ from ...types import Array, Values
 from .steps import Gaps
 
 _MAX_CELLS = 800
+_NEAR = 2.5  # sds of a gap: paths between nodes that are further from the wall hardly meet it
 _DU = 0.2
 _FIRST_CELL = np.exp(-np.arange(_DU / 2, 30, _DU))  # crowded, since m may be singular there
 
@@ -30,7 +31,7 @@ def _width(gaps: Gaps, level: int) -> Array:
 def need_cells(gaps: Gaps, level: int) -> Any:
     """Tell which gaps have paths that may meet the wall, and not too many cells to afford."""
     sd = gaps.speed * np.sqrt(gaps.length)
-    near = np.minimum(gaps.source.min(axis=1), gaps.target.min(axis=1)) < 2.5 * sd
+    near = np.minimum(gaps.source.min(axis=1), gaps.target.min(axis=1)) < _NEAR * sd
     return near & (gaps.high < _MAX_CELLS * _width(gaps, level))
 
 

@@ -20,6 +20,7 @@ from .windows import Windows
 
 CALL = 60_000  # making any links at all, however few, costs as much as so many of their entries
 _CACHE = 2**17  # entries of the matrices that are made together
+_MAX_STEPS, _MAX_TIMED_STEPS = 2**14, 2**10  # equal steps are squared; timed ones are each made
 _MAX_COMMON = 600  # nodes that many gaps have in common; squaring a larger matrix costs too much
 
 
@@ -44,7 +45,8 @@ class Kernel:
     def _steps(self, gap: Array, precision: Array) -> Any:
         """Return the number of steps across gaps, between readings of this `precision`."""
         steps, windows = np.maximum(gap * self.pace, 1), self.windows
-        # Where noise hides a gap, a step that is very short for the drift need not be halved.
+        # Where the noise is over five times a gap's spread, a step need not be halved if it is a
+        # hundredth of the usual one and, for timed coefficients, a quarter of the mean gap.
         hidden = gap * windows.motion.fastest**2 * precision < 1 / 25
         ample = max(100 * self.pace, self.timed * 4 / windows.problem.record.mean_gap)
         steps = np.where(hidden, np.minimum(gap * ample, steps), steps) * 2**self.mesh.level
@@ -62,9 +64,8 @@ class Kernel:
     def across(self, length: float, grid: Nodes) -> Array:
         """Return the link from a grid to itself, across a gap of any length."""
         gap = np.array([length])
-        return self._links(
-            0 * gap, gap, self._steps(gap, self.windows.precision.max()), grid.z, grid
-        )
+        steps = self._steps(gap, self.windows.precision.max())
+        return self._links(0 * gap, gap, steps, grid.z, grid)
 
     def _links(self, t: Array, gap: Array, steps: Any, source: Array, target: Nodes) -> Array:
         if self.exact:
@@ -85,7 +86,9 @@ class Kernel:
         """Sort the gaps into batches that need like work, and cross each."""
         sd = gaps.speed * np.sqrt(gaps.length / gaps.steps / 2)  # of a state between two steps
         sizes = self.mesh.needed((gaps.low, gaps.high), sd) * (gaps.steps > 1)
-        if sizes.max() > MAX_NODES or gaps.steps.max() > (2**10 if self.timed else 2**14):
+        if sizes.max() > MAX_NODES or gaps.steps.max() > (
+            _MAX_TIMED_STEPS if self.timed else _MAX_STEPS
+        ):
             raise ValueError(
                 f"the gap after t = {gaps.t[sizes.argmax()]:g} needs too many steps or nodes, as "
                 "it does if a reading is too far from what the model predicts"
@@ -94,6 +97,7 @@ class Kernel:
         touching = self.mesh.touches(gaps.low)
         c = self.windows.motion.repulsion
         cells = touching & (c is None and touching.any() and need_cells(gaps, level))
+        # Sizes within a factor of two go together: padding them costs less than another batch.
         for rows in alike(gaps.steps, touching, cells, np.ceil(np.log2(sizes + 16))):
             if cells[rows[0]]:
                 links[rows] = cross_cells(self.scale, gaps.rows(rows), level)

@@ -12,6 +12,9 @@ from .shared import SharedGrid
 from .windows import Windows
 
 _RUN = 2**21  # the most entries that a run's links may hold
+_LEAST_REPULSION = (
+    -0.3
+)  # CIR's at a Feller ratio of 0.2; below it, mass hides between wall and node
 _WIDE = 128  # a moment that needs more nodes is worth the cost of narrowing it by itself
 
 
@@ -34,23 +37,27 @@ class Layout:
         self.windows, self.mesh = windows, Mesh(level, windows.scale)
         self.kernel = kernel = Kernel(windows, pace, self.mesh)
         self.ends = windows.ends(self.mesh.reach, kernel.span)
-        if (windows.motion.repulsion or 0) < -0.3 and self.mesh.touches(self.ends[0]).any():
+        clings = (windows.motion.repulsion or 0) < _LEAST_REPULSION
+        if clings and self.mesh.touches(self.ends[0]).any():
             raise ValueError("the process clings too closely to the end of its domain")
         self.sd = windows.finest(self.ends, pace)
         self.sizes = self.mesh.needed(self.ends, self.sd)
+        # The nodes between steps are a few more than these, and grow as the root of the steps.
         entries = 2 * (self.sizes + 8.0) ** 2 * (1 if kernel.exact else kernel.steps)
         self.cost = float(np.minimum(entries, CALL + entries / 8).sum())  # narrowing saves the rest
         self.shared = np.zeros(len(windows.t), dtype=bool)
-        if not (kernel.timed or windows.readings.sharp.any() or windows.opens.all()):
+        self.can_share = not (kernel.timed or windows.readings.sharp.any() or windows.opens.all())
+        if self.can_share:
             self.grid = grid = SharedGrid(kernel, self.ends)
             if grid.cost < self.cost:
                 self.cost, self.shared = grid.cost, grid.members
-                self.sizes[self.shared], self.ends[:, self.shared] = grid.size, grid.window
+                self.sizes[self.shared] = grid.size
         self.wide = ~self.shared & (self.sizes > _WIDE)
 
     def runs(self) -> list[Any]:
         """Split the moments into runs. One that needs unusually many nodes is a run by itself."""
         sizes, shared, moments = self.sizes, self.shared, np.arange(len(self.sizes))
+        # Either every moment is padded to a size, or the larger ones each pay for calls.
         limits = np.sort(np.minimum(sizes * ~shared, _WIDE))
         limit = limits[np.argmin(len(sizes) * limits**2 + CALL / 2 * moments[::-1])]
         batch = (np.where(shared, sizes // 2, limit) ** 2 + 400).cumsum() // _RUN
@@ -60,6 +67,9 @@ class Layout:
     def nodes(self, run: Any, held: Array) -> Nodes:
         """Return the nodes of a run. The mass before it is on the nodes `held`."""
         windows, ends, size = self.windows, self.ends[:, run], self.sizes[run].max()
+        if self.shared[run[0]]:  # one row stands for them all
+            rows = self.mesh.lay(self.grid.window, size)
+            return Nodes(*(np.broadcast_to(row, (len(run), size)) for row in rows))
         if self.wide[run[0]] and not windows.opens[run[0]]:
             reached = windows.motion.widen(held[:1], held[-1:], windows.gap[run], self.mesh.reach)
             if np.ptp(reached.clip(*ends)) > 0:

@@ -46,9 +46,10 @@ def normal_readings(problem: Problem, scale: Lamperti, fastest: float) -> Readin
         half = np.hypot(beyond, reach * sd) * ~sharp
         return scale.z(np.array([y - half, y + half]))
 
+    # The upper side gives the width, as the end of the domain may cut off or stretch the lower.
     core = window(2)
     width = np.where(record.seen, (window(4)[1] - core[1]) / 2, math.inf)
-    drag = _drag(problem, (core[0] + core[1]) / 2, width, fastest)
+    drag = _drag(problem, core[1] - 2 * width, width, fastest)
     return Readings(sharp, width, core, lambda reach: window(reach) + drag)
 
 
@@ -63,7 +64,7 @@ def _drag(problem: Problem, z: Array, sd: Array, fastest: float) -> Array:
     weights[0, 1:], weights[1, :-1] = 1 / (apart + var[:-1]), 1 / (apart + var[1:])
     jumps[0, 1:], jumps[1, :-1] = z[:-1] - z[1:], z[1:] - z[:-1]
     shift = 1.2 * (weights * jumps).sum(axis=0) / (1 / var + weights.sum(axis=0))
-    usual = 1.5 * sd[rows]
+    usual = 1.5 * sd[rows]  # a window has room for so much; the 1.2 is for further neighbours
     extra[:, rows] = np.fmin(shift + usual, 0), np.fmax(shift - usual, 0)
     return extra
 
@@ -82,7 +83,7 @@ def other_readings(problem: Problem, scale: Lamperti, span: tuple[float, float])
     wide, core, sd = table[:2], table[2:4], table[4]
 
     def allowed(reach: float) -> Array:
-        return wide + (wide - core) * max(reach - 7, 0) / 4
+        return wide + (wide - core) * max(reach - 6, 0) / 4  # each level must try a wider one
 
     return Readings(np.zeros(len(record.t), dtype=bool), sd, core, allowed)
 
@@ -95,14 +96,17 @@ def _search(problem: Problem, scale: Lamperti, rows: Any, span: tuple[float, flo
         logs, cell = _log_likelihood(problem, rows, scale.x(z)), z[:, 1] - z[:, 0]
         ends, cells = _within(z, logs, _WIDE)
         finest = cell.min() < 1e-9 * np.abs(ends).max()
-        if wide is None and (cells >= 6 or finest):
+        if wide is None and (cells >= 10 or finest):
             wide = ends
         if wide is not None:
             ends, cells = _within(z, logs, _CORE)
-            if cells >= 6 or finest:
+            if cells >= 10 or finest:
                 break
-    bends = np.abs(np.diff(logs.clip(-3 * _CORE, 0), 2)) * (logs[:, 1:-1] >= -_CORE)
-    return np.vstack([ends if wide is None else wide, ends, cell / np.sqrt(bends.max(axis=1))])
+    bends = np.diff(logs.clip(-3 * _CORE, 0), 2) * (logs[:, 1:-1] >= -_CORE)
+    sharpest = np.abs(bends).max(axis=1)
+    # A log that also bends upwards has heavy tails, and the midpoint rule needs closer nodes there.
+    sd = np.where(bends.max(axis=1) > sharpest / 100, 0.6, 1) * cell / np.sqrt(sharpest)
+    return np.vstack([ends if wide is None else wide, ends, sd])
 
 
 def _log_likelihood(problem: Problem, rows: Any, x: Array) -> Array:

@@ -79,6 +79,7 @@ class Step:
         damping = 1 / np.sqrt(1 + tilt * tilt)  # keeps z ± d increasing where the drift is steep
         slope = damping * tilt * (1 - d * bend * damping * damping)
         d = d * damping if self.c is None else d * damping * z / safe
+        # Where the drift is too rough for a step, the Jacobian must at least stay positive.
         w, jacobian = scale.frozen(z, t), np.maximum(1 - slope, 0.02) / speed
         return Ends((w + d) / self.root, (w - d) / self.root, nodes.weights * jacobian / self.root)
 

@@ -19,6 +19,7 @@ from .readings import normal_readings, other_readings
 
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples sample the times without keeping to any season
 _STEPS_PER_RELAXATION = 1.5  # at level 0
+_NOTHING = 1e-4  # a gap whose variance is this share of the noise's can be left out
 
 
 class Windows:
@@ -34,8 +35,8 @@ class Windows:
         For each moment, one over the variance of its readings on the scale.
     readings, motion
         What the readings allow, and what the process does.
-    pace : float
-        The number of steps per unit time that the drift calls for.
+    pace, pull : float
+        The number of steps per unit time that the drift calls for, and its size at the readings.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -90,7 +91,7 @@ class Windows:
         """Tell which rows do. A gap that is nothing beside the `blur` would only cost nodes."""
         record = self.problem.record
         gaps, blur = record.gaps[1:], np.minimum(blur[1:], blur[:-1]) / self.motion.fastest
-        nothing = np.minimum(1e-4 * blur**2, record.mean_gap / 50)
+        nothing = np.minimum(_NOTHING * blur**2, record.mean_gap / 50)
         tiny = (gaps <= nothing) & ~record.opens[1:]
         # Many such gaps in a row add up to something, so a new moment begins whenever they do.
         total = np.cumsum(np.where(tiny & (nothing > 0), gaps / nothing, 0))
