@@ -64,8 +64,9 @@ class Steps(NamedTuple):
         return steps._replace(linked=~record.opens[:-1]).rows(~record.opens[1:])
 
     def rows(self, keep: Any) -> "Steps":
-        """Return some of the steps."""
-        return Steps(*(part(column, keep) for column in self))
+        """Return some of the steps. They run along each column's last axis, after any batch."""
+        by_step = [np.shape(column)[-1:] == self.y.shape for column in self]
+        return Steps(*(c[..., keep] if varies else c for c, varies in zip(self, by_step)))
 
     def with_noise(self, var: Values) -> "Steps":
         """Return noisy steps with another variance for the noise."""

@@ -217,6 +217,14 @@ def test_outliers_that_a_sample_of_the_record_misses_still_count(seed):
     assert fit(OU, t, y, "fit").loglik >= max(held)
 
 
+@pytest.mark.parametrize("start", [None, "stationary", 2.0])
+def test_a_faint_signal_is_scanned_over_the_whole_of_several_blocks(start):
+    t, y = series(23_000, 3.0)
+    found = fit(OU, t, y, "fit", start)
+    assert found.loglik == pytest.approx(loglik(found.model, t, y, found.params["noise_sd"], start))
+    assert 0 < found.loglik - loglik(MODEL, t, y, 3.0, start) < stats.chi2.ppf(0.9999, 4) / 2
+
+
 def test_many_groups_that_straddle_blocks_are_fitted_at_the_maximum():
     (t, y), groups = series(12_000, 0.2), np.arange(12_000) // 7
     found = fit(OU, t, y, "fit", "stationary", groups=groups)
