@@ -79,13 +79,9 @@ class Concentrated:
         y = problem.values if record is problem.record else problem.values[problem.record.seen]
         self.centre = self.fixed.get("mean", float(np.add.reduce(y)) / len(y))
         self.intercept = 0.0 if "mean" in self.fixed else self.fixed.get("trend")
+        self.step_var, self.variance = _mean_squares(y - self.centre, record.first)
+        self.duration, self.dt = record.duration, record.mean_gap
         self._take(problem)
-
-        changes, y = y[1:] - y[:-1], y - self.centre
-        if len(record.first) > 1:
-            changes = np.delete(changes, record.first[1:] - 1)
-        self.duration, self.dt = record.duration, record.duration / len(changes)
-        self.step_var, self.variance = (dot(v, v) / len(changes) for v in (changes, y))
         self.correlation = 1 - self.step_var / (2 * self.variance)
         self.enough = max(300, self.n / 20, 100 / max(self.correlation, 1e-9) ** 2)
 
@@ -165,3 +161,10 @@ class Concentrated:
             if not all_finite(found[rows]):  # a NaN spreads along a batch
                 found[rows] = np.apply_along_axis(self, -1, grid[rows])
         return found
+
+
+def _mean_squares(y: Array, first: Any) -> tuple[float, float]:
+    """Return that of the changes within each group, and that of the values, for each change."""
+    changes = y[1:] - y[:-1]
+    changes[first[1:] - 1] = 0
+    return dot(changes, changes) / (len(y) - len(first)), dot(y, y) / (len(y) - len(first))
