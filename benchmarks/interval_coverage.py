@@ -69,7 +69,7 @@ def one_fit(name, length, even, rng):
 def clearly_accepted(fit, parameter, value):
     intervals = fit._intervals
     with np.errstate(all="ignore"):
-        point = intervals.profile(parameter, value, tight=False)
+        point = intervals.profile(parameter).at(value, tight=False)
         low, high = intervals.calibration.limits(point.params, parameter, 0.95) or (0, 0)
     return low + 0.2 < np.sign(fit.params[parameter] - value) * point.root < high - 0.2
 

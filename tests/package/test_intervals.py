@@ -6,7 +6,6 @@ from scipy import optimize, stats
 
 import sdelab
 from sdelab import OU, fit, rate_test
-from sdelab.estimate.intervals.profile import Profile
 
 from .references import assert_mean, series
 
@@ -191,9 +190,8 @@ def test_a_stationary_mean_is_covered_on_a_short_noisy_record():
     (t, paths), covered = records(1, 100, True, 500), []
     for y in np.random.default_rng(1).normal(paths, 0.4):
         with contextlib.suppress(ValueError), np.errstate(all="ignore"):  # a few have no maximum
-            found = fit(OU, t, y, 0.4, "stationary")
-            intervals, parts = found._intervals, (found._likelihood, found.params, found._engine)
-            point = Profile(*parts, found.cov, "mean").at(3.0, tight=False)
+            intervals = fit(OU, t, y, 0.4, "stationary")._intervals
+            point = intervals.profile("mean").at(3.0, tight=False)
             covered.append(
                 point.root < 1.96
                 or point.root

@@ -44,7 +44,7 @@ class Intervals:
         if method == "wald":
             margin = z * self.stderr[name]
             return Interval(max(value - margin, least), value + margin, "Wald")
-        profile = Profile(self.likelihood, self.params, self.engine, self.cov, name)
+        profile = self.profile(name)
         if method == "profile" or not self.calibration.needed:
             low, high = (Side(profile, bound, z, None).end() for bound in (least, math.inf))
             return Interval(low, high, "profile")
@@ -63,6 +63,10 @@ class Intervals:
             kind = kind if down.simulated and up.simulated else "profile"
         low, high = min(ends[0], value), max(ends[1], value)
         return Interval(max(low, 0.0) if is_rate and high > 0 else low, high, kind)
+
+    def profile(self, name: str) -> Profile:
+        """Return one parameter's profile likelihood."""
+        return Profile(self.likelihood, self.params, self.engine, self.cov, name)
 
     def least(self, name: str) -> float:
         """Return 0 if negative values make no model, or no other one; and otherwise −∞."""
