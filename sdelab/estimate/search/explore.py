@@ -79,7 +79,7 @@ class _Survey:
         guessed = known - set(self.scout.roles.name.values())
         leaders = [first, *cycle] if guessed else [*cycle, first]
         dated = self.problem.seasonal and self.cheap and not cycle
-        for params in chain(leaders, self._more_starts(start, known, dated)):
+        for params in chain(leaders, self._more_starts(start, known, first, dated)):
             self.ascend(params)
             # Systems are slow to evaluate, so stop when a second start confirms the best peak.
             best = self.ranked()[:2] if self.problem.names else []
@@ -89,14 +89,16 @@ class _Survey:
                 return bool(led) and len(self.problem.names) == 2
         return False
 
-    def _more_starts(self, start: Params, known: set[str], dated: bool) -> Iterator[Params]:
+    def _more_starts(
+        self, start: Params, known: set[str], first: Params, dated: bool
+    ) -> Iterator[Params]:
         unknown = [name for name in start if name not in known]
         for params in self.natural if self.cheap or unknown else []:
             yield params
             yield self._around(params, {})
         if dated:  # any parameter may be the time of an event
-            first, middle = filled_in(start, known, self.natural), np.median(self.scout.record.t)
-            yield from (self._around(first, {name: float(middle)}) for name in unknown)
+            middle = float(np.median(self.scout.record.t))
+            yield from (self._around(first, {name: middle}) for name in unknown)
         # Numbers that are built into the family can mislead the analysis of its units.
         yield sweep(self.scout, start, unknown or list(start), self.scales, self.cheap)
 

@@ -66,9 +66,14 @@ def _is_white(likelihood: Likelihood, params: Params, peak: Peak, engine: Engine
 
 def _is_plateau(likelihood: Likelihood, peak: Peak) -> bool:
     """Tell whether a parameter could be infinite at no cost. Rounding can fake a peak out there."""
-    f, spreads = Coordinates(Scout.like(likelihood)), np.sqrt(np.sum(peak.axes**2, axis=0))
+    f, spreads = Coordinates(Scout.like(likelihood)), _spreads(peak.axes)
     steps = np.diag(np.copysign(spreads, peak.x))[np.abs(peak.x) < spreads]
     return any(all(abs(f(peak.x + k * d) - f(peak.x)) < 1e-3 for k in (1e3, 1e6)) for d in steps)
+
+
+def _spreads(axes: Array) -> Array:
+    """Return each coordinate's standard error, from a peak's axes."""
+    return np.sqrt(np.sum(axes**2, axis=0))
 
 
 def is_even(likelihood: Likelihood, params: Params, name: str) -> bool:
@@ -81,7 +86,7 @@ def is_even(likelihood: Likelihood, params: Params, name: str) -> bool:
 def _from_zero_up(likelihood: Likelihood, estimate: Estimate) -> Estimate:
     """Report a parameter of which only the square matters from 0 up; as 0 if that is as good."""
     params, axes = dict(estimate.params), np.array(estimate.axes)
-    spreads = np.sqrt(np.sum(axes**2, axis=0))
+    spreads = _spreads(axes)
     for i, (name, value) in enumerate(estimate.params.items()):
         small = abs(value) < 0.05 * spreads[i]
         aside = params | {name: abs(value) + spreads[i] / 10}

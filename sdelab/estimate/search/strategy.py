@@ -68,10 +68,12 @@ def _search(likelihood: Likelihood, start: Params, known: set[str], engine: Engi
     record, n = likelihood.record, len(likelihood.record.t)
     opening = _OPENING // (1 if engine.closed_form and not engine.problem.names else 5)
     glance = opening // 3 if engine.closed_form else 0
-    for size in [size for size in (glance, opening) if 0 < 3 * size < n]:
+    sizes = [size for size in (glance, opening) if 0 < 3 * size < n]
+    natural = in_natural_units(likelihood, engine.problem) if sizes else []
+    sized = filled_in(start, known, natural)
+    for size in sizes:
         part = replace(likelihood, record=record.rows(slice(size)))
         # A cycle can be too slow or too faint to show in a part.
-        sized = filled_in(start, known, in_natural_units(likelihood, engine.problem))
         starts = tuned(Scout.like(likelihood), sized, known, engine.problem, part.record.duration)
         starts += [lead.params for lead in explore(part, start, known, engine)]
         estimate = _best([polish(likelihood, params) for params in starts])
